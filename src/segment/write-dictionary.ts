@@ -3,11 +3,21 @@ import { dictionarySize, entryReader, type CodedData } from "../core/batch.ts";
 import { bitmapBytes, writeBitmap } from "./bitmaps.ts";
 import { boundOf } from "./bounds.ts";
 import type { DictionaryLayout } from "./header.ts";
-import type { FileToStore } from "./internal-file.ts";
+import { decodedLength, toStored, type FileToStore } from "./internal-file.ts";
 import { encodeEntries } from "./write-blocks.ts";
 
+export type StoredFile = { stored: Uint8Array; decodedBytes: number };
+
+export const storedFile = (file: FileToStore): StoredFile => ({
+  stored: toStored(file),
+  decodedBytes: decodedLength(file),
+});
+
 /** Adds files to the segment, and returns the id of the first. */
-export type AddFiles = (files: Iterable<FileToStore>) => number;
+export type AddFiles = (files: StoredFile[]) => number;
+
+/** The pages of its `index` are yet to be added, wherever they are to lie. */
+export type WrittenDictionary = { layout: DictionaryLayout; index: StoredFile[] };
 
 /** A page is a few milliseconds of download: small enough for one lookup, large enough to keep the header short. */
 const PAGE_BYTES = 256 * 1024;
@@ -49,12 +59,7 @@ function* indexPages({ ids }: CodedData, before: Uint32Array, pageStarts: Uint32
   }
 }
 
-/** Writes the dictionary's pages. The returned function writes their index, wherever that is to lie. */
-export function writeDictionary(
-  data: CodedData,
-  isIndexed: boolean,
-  addFiles: AddFiles,
-): { layout: DictionaryLayout; writeIndex: () => void } {
+export function writeDictionary(data: CodedData, isIndexed: boolean, addFiles: AddFiles): WrittenDictionary {
   const { codec, offsets, bytes } = data.dictionary;
   const before = rowsBefore(data);
   const pageStarts = cutPages(data, before, isIndexed ? INDEX_PAGE_ROWS : Infinity);
@@ -62,15 +67,14 @@ export function writeDictionary(
   const entry = entryReader(data.dictionary);
   const layout: DictionaryLayout = {
     firstFile: addFiles(
-      pages.map(({ start, end }) => encodeEntries(offsets.subarray(start, end + 1), bytes, "sortedEntries")),
+      pages.map(({ start, end }) =>
+        storedFile(encodeEntries(offsets.subarray(start, end + 1), bytes, "sortedEntries")),
+      ),
     ),
     firstIndexFile: null,
     pageStarts,
     pageRows: Uint32Array.from(pages, ({ start, end }) => before[end]! - before[start]!),
     pageBounds: pages.map(({ start }) => (codec === "text" && start > 0 ? boundOf(entry(start) as string) : "")),
   };
-  const writeIndex = (): void => {
-    if (isIndexed) layout.firstIndexFile = addFiles(indexPages(data, before, pageStarts));
-  };
-  return { layout, writeIndex };
+  return { layout, index: isIndexed ? Array.from(indexPages(data, before, pageStarts), storedFile) : [] };
 }

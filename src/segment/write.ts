@@ -1,6 +1,6 @@
 // From sorted batches to the bytes of a segment.
 import { crc32 } from "node:zlib";
-import { dictionarySize, entryReader, type Batch, type CodedData, type ColumnData } from "../core/batch.ts";
+import { dictionarySize, entryReader, type BatchColumn, type CodedData, type ColumnData } from "../core/batch.ts";
 import type { Interval } from "../core/interval.ts";
 import { indexesBelow } from "../core/search.ts";
 import { JSON_TYPE, type OrderBy } from "../core/types.ts";
@@ -8,29 +8,35 @@ import { asOnePage, extractEntries } from "../kernels/dictionaries.ts";
 import { boundOf } from "./bounds.ts";
 import { packHeader } from "./header-codec.ts";
 import type { ColumnLayout, SegmentMetadata, StoredColumn, StoredTable } from "./header.ts";
-import { decodedLength, toStored } from "./internal-file.ts";
 import { jsonFields } from "./json-fields.ts";
 import { encodeDoubles, encodeIds, encodeLongs, type EncodedBlock } from "./write-blocks.ts";
-import { writeDictionary, type AddFiles } from "./write-dictionary.ts";
+import {
+  storedFile,
+  writeDictionary,
+  type AddFiles,
+  type StoredFile,
+  type WrittenDictionary,
+} from "./write-dictionary.ts";
 
 export const MAX_BLOCK_ROWS = 65_536;
 
 export type TableInput = {
-  /** Sorted by `ordering`. */
-  batch: Batch;
+  /** Sorted by `ordering`. Each column is done with before the next is asked for. */
+  batch: { rows: number; columns: Iterable<BatchColumn> };
+  /** Columns that the table lacks are left out of it. */
   ordering: OrderBy[];
   /** The string columns that may have a bitmap index. */
   indexed: string[];
   projection: StoredTable["projection"];
 };
 
-export type SegmentInput = { interval: Interval; metadata: SegmentMetadata; tables: TableInput[] };
+export type SegmentInput = { interval: Interval; metadata: SegmentMetadata; tables: Iterable<TableInput> };
 
 /** The object is `parts`, in order. */
 export type WrittenSegment = { parts: Uint8Array[]; bytes: number; headerBytes: number };
 
 type RowRange = [start: number, end: number];
-type TableWriter = { blocks: RowRange[]; addFiles: AddFiles; indexWriters: (() => void)[] };
+type TableWriter = { blocks: RowRange[]; addFiles: AddFiles; indexes: WrittenDictionary[] };
 
 /** Past this share of distinct values one dictionary saves little, and a few blocks would need all of it. */
 const NEAR_UNIQUE = 0.8;
@@ -44,16 +50,12 @@ export const indexPays = (rows: number, values: number): boolean =>
 
 function writeBlocks<T>(blocks: EncodedBlock<T>[], addFiles: AddFiles): { firstFile: number; nullCounts: Uint32Array } {
   return {
-    firstFile: addFiles(blocks.map(({ file }) => file)),
+    firstFile: addFiles(blocks.map(({ file }) => storedFile(file))),
     nullCounts: Uint32Array.from(blocks, ({ nullCount }) => nullCount),
   };
 }
 
-function writeCoded(
-  given: CodedData,
-  mayIndex: boolean,
-  { blocks, addFiles, indexWriters }: TableWriter,
-): ColumnLayout {
+function writeCoded(given: CodedData, mayIndex: boolean, { blocks, addFiles, indexes }: TableWriter): ColumnLayout {
   const whole = extractEntries(asOnePage(given.dictionary), given.ids);
   const { codec } = whole.dictionary;
   const [rows, values] = [whole.ids.length, dictionarySize(whole.dictionary) - 1];
@@ -65,7 +67,7 @@ function writeCoded(
 
   const isIndexed = mayIndex && !isPerBlock && codec === "text" && indexPays(rows, values);
   const dictionaries = (isPerBlock ? blockData : [whole]).map((data) => writeDictionary(data, isIndexed, addFiles));
-  indexWriters.push(...dictionaries.map(({ writeIndex }) => writeIndex));
+  if (isIndexed) indexes.push(dictionaries[0]!);
 
   const encoded = blockData.map(({ ids }) => encodeIds(ids));
   const bounds = (side: "min" | "max"): string[] =>
@@ -109,7 +111,7 @@ function writeTable(
     block * blockRows,
     Math.min((block + 1) * blockRows, rows),
   ]);
-  const writer: TableWriter = { blocks, addFiles, indexWriters: [] };
+  const writer: TableWriter = { blocks, addFiles, indexes: [] };
   const firstFile = addFiles([]);
   const columns: StoredColumn[] = [];
   for (const { name, type, multiValue, data } of batch.columns) {
@@ -122,21 +124,22 @@ function writeTable(
     }
   }
   // Most queries use no index, so indexes lie last, where reads that bridge columns do not pay for them.
-  for (const writeIndex of writer.indexWriters) writeIndex();
-  return { projection, rows, blockRows, ordering, firstFile, endFile: addFiles([]), columns };
+  for (const { layout, index } of writer.indexes) layout.firstIndexFile = addFiles(index);
+  const keys = ordering.filter(({ column }) => columns.some(({ name }) => name === column));
+  return { projection, rows, blockRows, ordering: keys, firstFile, endFile: addFiles([]), columns };
 }
 
 export function writeSegment(
   input: SegmentInput,
   { blockRows = MAX_BLOCK_ROWS }: { blockRows?: number | undefined } = {},
 ): WrittenSegment {
-  const files: { stored: Uint8Array; decodedBytes: number }[] = [];
+  const files: StoredFile[] = [];
   const addFiles: AddFiles = (added) => {
     const first = files.length;
-    for (const file of added) files.push({ stored: toStored(file), decodedBytes: decodedLength(file) });
+    for (const file of added) files.push(file);
     return first;
   };
-  const tables = input.tables.map((table) => writeTable(table, blockRows, addFiles));
+  const tables = Array.from(input.tables, (table) => writeTable(table, blockRows, addFiles));
   const header = packHeader({
     interval: { start: input.interval.start, end: input.interval.end },
     metadata: input.metadata,

@@ -1,12 +1,17 @@
 // The stored forms that the writer makes by itself, against libraries and plain code that make the same.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import fc from "fast-check";
 import roaring from "roaring";
-import { expect, test } from "vitest";
-import { columnOfValues, encodeValues, valuesOfColumn } from "../../src/core/batch.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { columnOfValues, encodeValues, valuesOfColumn, type BatchColumn } from "../../src/core/batch.ts";
+import { ALL } from "../../src/core/granularity.ts";
 import { compareValues, type Value } from "../../src/core/values.ts";
-import { orderOfRows } from "../../src/ingest/build/order.ts";
-import { packSlice, unpackSlice } from "../../src/ingest/build/slice-format.ts";
-import { withArena } from "../../src/kernels/arena.ts";
+import { longColumn } from "../../src/engine/batches.ts";
+import { lazyTableOf } from "../../src/ingest/build/lazy-table.ts";
+import { sortedColumns } from "../../src/ingest/build/order.ts";
+import { openSlices, SpillFile } from "../../src/ingest/build/spill.ts";
 import { bitmapBytes, writeBitmap } from "../../src/segment/bitmaps.ts";
 import { decodedLength, fromStored, readParts, toStored } from "../../src/segment/internal-file.ts";
 import { encodeEntries } from "../../src/segment/write-blocks.ts";
@@ -63,26 +68,42 @@ const batchOf = (rows: Value[][]) => ({
   ),
 });
 
-test("sorting only the ties gives the order of a stable sort by every column", () => {
-  const property = fc.property(tables, fc.shuffledSubarray([0, 1, 2, 3]), (rows, keys) => {
-    const compare = (a: number, b: number) =>
-      keys.map((key) => compareValues(rows[a][key], rows[b][key])).find((order) => order !== 0) ?? 0;
-    expect([
-      ...orderOfRows(
-        batchOf(rows),
-        keys.map((key) => TYPES[key]),
-      ),
-    ]).toEqual([...rows.keys()].sort(compare));
+const rowsOf = (columns: BatchColumn[]) => {
+  const values = columns.map(valuesOfColumn);
+  return values[0].map((_, row) => values.map((column) => column[row]));
+};
+
+test("sorting only the ties, a column at a time, gives the order of a stable sort by every key", () => {
+  const property = fc.property(tables, fc.shuffledSubarray([0, 1, 2, 3, 4]), (rows, keys) => {
+    const compare = (a: Value[], b: Value[]) =>
+      keys.map((key) => compareValues(a[key] ?? null, b[key] ?? null)).find((order) => order !== 0) ?? 0;
+    const order = keys.map((key) => TYPES[key] ?? "absent");
+    expect(rowsOf([...sortedColumns(lazyTableOf(batchOf(rows)), order)])).toEqual(rows.toSorted(compare));
   });
   fc.assert(property, { seed: 3 });
 });
 
-test("a spilled batch comes back", () => {
-  const property = fc.property(tables, (rows) => {
-    const values = withArena((arena) =>
-      unpackSlice(arena, packSlice(arena, batchOf(rows))).columns.map(valuesOfColumn),
-    );
-    expect(values).toEqual(TYPES.map((_, i) => rows.map((row) => row[i])));
+test("spilled batches come back as one, with nulls for the columns that a batch lacks", () => {
+  const batches = fc.array(fc.tuple(tables, fc.nat(4)), { minLength: 1, maxLength: 3 });
+  const folder = mkdtempSync(join(tmpdir(), "thaw-spill-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  let files = 0;
+  const property = fc.property(batches, (parts) => {
+    const spill = new SpillFile(join(folder, String(files++)), ALL);
+    for (const [rows, lacking] of parts) {
+      const columns = batchOf(rows).columns.filter((_, i) => i !== lacking);
+      spill.add(
+        { rows: rows.length, columns: [longColumn("__time", new BigInt64Array(rows.length)), ...columns] },
+        { mayMix: false },
+      );
+    }
+    const table = openSlices(spill.slices);
+    for (const [i, name] of TYPES.entries()) {
+      const isAbsent = parts.every(([, lacking]) => lacking === i);
+      const expected = parts.flatMap(([rows, lacking]) => rows.map((row) => (lacking === i ? null : row[i])));
+      const column = table.read(name);
+      expect(column && valuesOfColumn(column)).toEqual(isAbsent ? undefined : expected);
+    }
   });
   fc.assert(property, { seed: 4 });
 });

@@ -2,6 +2,7 @@
 import { valuesOfColumn, type Batch } from "../../src/core/batch.ts";
 import type { ColumnSchema } from "../../src/core/types.ts";
 import { concatBatches, sliceBatch } from "../../src/engine/batches.ts";
+import { lazyTableOf, wholeOf } from "../../src/ingest/build/lazy-table.ts";
 import { planDimensions } from "../../src/ingest/build/plan.ts";
 import { baseTable } from "../../src/ingest/build/segments.ts";
 import { parseIngestRequest } from "../../src/ingest/guess/request.ts";
@@ -37,7 +38,10 @@ export async function readInput(taskJson: object, input: Input, pieceBytes: numb
   const workshop = { recipe, pool, threads: 1, newSpillFile: () => "", limits: { pieceBytes, buildBytes: 0 } };
   const { discovered, lanes, counts, badRows } = await parseInputs(workshop, [input], { signal, onProgress() {} });
   const dimensions = planDimensions(recipe, discovered, lanes);
-  const columns = counts.processed > 0 ? baseTable(concatBatches(batches.flat()), recipe, dimensions).columns : [];
+  const columns =
+    counts.processed > 0
+      ? wholeOf(baseTable(lazyTableOf(concatBatches(batches.flat())), recipe, dimensions)).columns
+      : [];
   return {
     counts,
     badRows,

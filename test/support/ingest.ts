@@ -1,5 +1,6 @@
 import { valuesOfColumn, type Batch } from "../../src/core/batch.ts";
 import { concatBatches } from "../../src/engine/batches.ts";
+import { lazyTableOf, wholeOf } from "../../src/ingest/build/lazy-table.ts";
 import { planDimensions } from "../../src/ingest/build/plan.ts";
 import { baseTable } from "../../src/ingest/build/segments.ts";
 import { JsonLinesReader } from "../../src/ingest/input/json-lines.ts";
@@ -49,7 +50,7 @@ export function tableOf(lines: string[], parts: SpecParts = {}, { apart = false 
   const parsed = concatBatches(batches);
   const discovered = new Set(summaries.flatMap((summary) => summary.discovered));
   const dimensions = planDimensions(recipe, discovered, new Set(parsed.columns.map(({ name }) => name)));
-  const columns = parsed.rows > 0 ? baseTable(parsed, recipe, dimensions).columns : [];
+  const columns = parsed.rows > 0 ? wholeOf(baseTable(lazyTableOf(parsed), recipe, dimensions)).columns : [];
   return {
     ...summaries[0]!,
     names: columns.map(({ name }) => name),

@@ -1,8 +1,10 @@
 // The order of a segment's rows. It is by every dimension, but the first one or two nearly always decide it, so each
 // further column is sorted only where those before it tie.
-import { findColumn, type Batch, type BatchColumn, type ColumnData } from "../../core/batch.ts";
+import { ownBuffers, type BatchColumn, type ColumnData } from "../../core/batch.ts";
 import { longColumn, rowsBetween, takeRows } from "../../engine/batches.ts";
 import { ascending, sortedRows } from "../../engine/sort.ts";
+import { discardBuffers } from "../../kernels/discard.ts";
+import type { LazyTable } from "./lazy-table.ts";
 
 /** The places in the order that are not settled, and for each a number that it shares with those that it ties with. */
 type Ties = { places: Uint32Array; runs: Uint32Array };
@@ -24,7 +26,7 @@ function markChanges(data: ColumnData, order: Uint32Array, startsRun: Uint8Array
   }
 }
 
-/** Narrows the ties, in place, to those that the column does not part. */
+/** Uses the ties up, and gives those that the column does not part. */
 function remainingTies({ places, runs }: Ties, data: ColumnData, order: Uint32Array): Ties {
   const startsRun = new Uint8Array(places.length + 1);
   markChanges(data, order, startsRun);
@@ -37,7 +39,7 @@ function remainingTies({ places, runs }: Ties, data: ColumnData, order: Uint32Ar
     places[count] = places[i]!;
     runs[count++] = run;
   }
-  return { places: places.subarray(0, count), runs: runs.subarray(0, count) };
+  return { places: places.slice(0, count), runs: runs.slice(0, count) };
 }
 
 function runColumn(runs: Uint32Array): BatchColumn {
@@ -60,20 +62,40 @@ function breakTies(rows: Uint32Array, ties: Ties, column: BatchColumn, isFirst: 
   const columns = [...(isFirst ? [] : [runColumn(runs)]), { ...key, name: "key" }];
   const order = sortedRows({ rows: places.length, columns }, ["run", "key"].map(ascending));
   for (let i = 0; i < places.length; i++) rows[places[i]!] = tiedRows[order[i]!]!;
-  return remainingTies(ties, key.data, order);
+  const remaining = remainingTies(ties, key.data, order);
+  discardBuffers([places, runs, tiedRows, order].map(({ buffer }) => buffer as ArrayBuffer));
+  return remaining;
 }
 
-/** The table's row numbers, ascending by these columns. Equal rows keep their order. */
-export function orderOfRows(table: Batch, names: string[]): Uint32Array {
-  const rows = rowsBetween(0, table.rows);
-  let ties: Ties = { places: rows.slice(), runs: new Uint32Array(table.rows) };
-  for (const [i, name] of names.entries()) {
-    if (ties.places.length > 0) ties = breakTies(rows, ties, findColumn(table, name)!, i === 0);
-  }
-  return rows;
-}
-
-export function isUnmoved(rows: Uint32Array): boolean {
+function isUnmoved(rows: Uint32Array): boolean {
   for (let place = 0; place < rows.length; place++) if (rows[place] !== place) return false;
   return true;
+}
+
+/**
+ * The table's columns in turn, with the rows ascending by `keys`. Equal rows keep their order. A column is in its final
+ * order once it has broken the ties before it, since the rows that still tie are equal in it. The table is used up.
+ */
+export function* sortedColumns(table: LazyTable, keys: string[]): Generator<BatchColumn> {
+  const order = [...new Set(keys)];
+  const rows = rowsBetween(0, table.rows);
+  let ties: Ties = { places: rows.slice(), runs: new Uint32Array(table.rows) };
+  let [sortedBy, isFirst] = [0, true];
+  for (const name of table.names) {
+    const column = table.read(name);
+    if (!column) continue;
+    for (const needed = order.indexOf(name) + 1 || order.length; sortedBy < needed && ties.places.length > 0;) {
+      const keyName = order[sortedBy++]!;
+      const key = keyName === name ? column : table.read(keyName);
+      if (key) [ties, isFirst] = [breakTies(rows, ties, key, isFirst), false];
+    }
+    if (isUnmoved(rows)) {
+      yield column;
+      continue;
+    }
+    const unsorted = { rows: table.rows, columns: [column] };
+    const sorted = takeRows(unsorted, rows);
+    discardBuffers(ownBuffers([unsorted]));
+    yield sorted.columns[0]!;
+  }
 }

@@ -1,17 +1,21 @@
 // From the parsed rows of one time chunk to segments.
 import type { NewSegment } from "../../catalog/index.ts";
-import { findColumn, type Batch, type BatchColumn, type LongData } from "../../core/batch.ts";
+import { findColumn, ownBuffers, type Batch, type BatchColumn, type LongData } from "../../core/batch.ts";
 import { bucketsOf, granularityToJson } from "../../core/granularity.ts";
 import type { Interval } from "../../core/interval.ts";
 import { indexesBelow } from "../../core/search.ts";
 import { formatTimestamp } from "../../core/time/iso.ts";
-import { TIME_COLUMN, type OrderBy } from "../../core/types.ts";
+import { TIME_COLUMN, type ColumnSchema, type OrderBy } from "../../core/types.ts";
 import { atField } from "../../core/validation.ts";
+import { storedInputs } from "../../cursor/table-columns.ts";
 import { aggregateBatch } from "../../engine/aggregate-batch.ts";
-import { renameColumns, takeRows } from "../../engine/batches.ts";
+import { renameColumns, sliceBatch } from "../../engine/batches.ts";
 import { ascending, sortBatch } from "../../engine/sort.ts";
 import { longBounds, withArena } from "../../kernels/arena.ts";
-import { aggregatorToJson, combiningAggregator, resultType, type Aggregator } from "../../query/aggregators/index.ts";
+import { discardBuffers } from "../../kernels/discard.ts";
+import { aggregatorColumns, aggregatorToJson, combiningAggregator, resultType } from "../../query/aggregators/index.ts";
+import type { Aggregator } from "../../query/aggregators/index.ts";
+import { filterColumns } from "../../query/filters/index.ts";
 import type { Habits } from "../../segment/habits.ts";
 import type { SegmentMetadata } from "../../segment/header.ts";
 import { writeSegment, type TableInput } from "../../segment/write.ts";
@@ -20,7 +24,8 @@ import { DATE_ORDERS } from "../rows/written-dates.ts";
 import type { Recipe } from "../spec.ts";
 import type { Projection } from "../spec/data-schema.ts";
 import type { Dimension } from "../spec/dimensions.ts";
-import { isUnmoved, orderOfRows } from "./order.ts";
+import { lazyTableOf, wholeOf, type LazyTable } from "./lazy-table.ts";
+import { sortedColumns } from "./order.ts";
 import { settleDimension } from "./settle.ts";
 
 /** A declared or discovered dimension. */
@@ -73,20 +78,22 @@ export function rollUpStored(table: Batch, metrics: Aggregator[]): Batch {
   return { rows: rolledUp.rows, columns };
 }
 
-/** The columns that segments store, rolled up but not yet sorted. */
-export function baseTable(parsed: Batch, recipe: Recipe, dimensions: PlannedDimension[]): Batch {
-  const { metrics } = recipe;
-  const settled = dimensions.flatMap((dimension) => {
+/** The columns that segments store, rolled up but not yet sorted. Only rolling up needs all of them at once. */
+export function baseTable(parsed: LazyTable, recipe: Recipe, dimensions: PlannedDimension[]): LazyTable {
+  const metrics = new Map(recipe.metrics.map((metric) => [metric.name, metric]));
+  const planned = new Map(dimensions.map((dimension) => [dimension.name, dimension]));
+  const read: LazyTable["read"] = (name) => {
+    if (metrics.has(name)) return { ...parsed.read(laneName("metric", name))!, name };
+    const dimension = planned.get(name);
+    if (!dimension) return name === TIME_COLUMN ? parsed.read(name) : undefined;
     const { column, isEmpty } = settleDimension(parsed, dimension);
-    return isEmpty && !dimension.keepEmpty ? [] : [column];
-  });
-  const states = metrics.map(({ name }) => ({ ...findColumn(parsed, laneName("metric", name))!, name }));
-  const batch = { rows: parsed.rows, columns: [findColumn(parsed, TIME_COLUMN)!, ...settled, ...states] };
-  const { rows, columns } = recipe.rollup ? rollUp(batch, metrics, (name) => name) : batch;
-  const firstMetric = 1 + settled.length;
+    return isEmpty && !dimension.keepEmpty ? undefined : column;
+  };
+  const settled = { rows: parsed.rows, names: [TIME_COLUMN, ...planned.keys(), ...metrics.keys()], read };
+  const table = recipe.rollup ? lazyTableOf(rollUp(wholeOf(settled), recipe.metrics, (name) => name)) : settled;
   return {
-    rows,
-    columns: columns.map((column, i) => (i < firstMetric ? column : storedMetric(column, metrics[i - firstMetric]!))),
+    ...table,
+    read: (name) => (metrics.has(name) ? storedMetric(table.read(name)!, metrics.get(name)!) : table.read(name)),
   };
 }
 
@@ -132,37 +139,69 @@ function metadataOf(recipe: Recipe, dimensions: PlannedDimension[]): SegmentMeta
   };
 }
 
-function timeBounds(batch: Batch): { minTime: number; maxTime: number } {
-  const { values } = findColumn(batch, TIME_COLUMN)!.data as LongData;
+function timeBounds({ values }: LongData): { minTime: number; maxTime: number } {
   const [min, max] = withArena((arena) => longBounds(arena.copyIn(values), values.length));
   return { minTime: Number(min), maxTime: Number(max) };
 }
 
-/** The rows are sorted before they are cut at `maxRowsPerSegment`, so the segments do not overlap in that order. */
-export function cutSegments(table: Batch, interval: Interval, layout: SegmentLayout): BuiltSegment[] {
-  const { metadata, projections, unindexed, maxRowsPerSegment, blockRows } = layout;
-  const order = layout.order.filter((name) => findColumn(table, name));
-  const sorted = orderOfRows(table, order);
-  const indexed = table.columns.map(({ name }) => name).filter((name) => !unindexed.includes(name));
+const inputsOf = ({ groupingColumns, aggregators, filter, virtualColumns }: Projection): string[] =>
+  storedInputs(
+    [
+      ...groupingColumns.map(({ name }) => name),
+      ...aggregators.flatMap(aggregatorColumns),
+      ...(filter ? filterColumns(filter) : []),
+    ],
+    virtualColumns,
+  );
+
+/** Writes each sorted column as it comes, and keeps only those that projections are made of. */
+function segmentOf(
+  { rows, columns }: TableInput["batch"],
+  indexed: string[],
+  interval: Interval,
+  layout: SegmentLayout,
+): BuiltSegment {
+  const { metadata, projections, unindexed, blockRows } = layout;
+  const projected = new Set(projections.flatMap(inputsOf));
+  const [schemas, kept]: [ColumnSchema[], BatchColumn[]] = [[], []];
+  let bounds: ReturnType<typeof timeBounds> | undefined;
+  function* noted(): Generator<BatchColumn> {
+    for (const column of columns) {
+      const { name, type, multiValue, data } = column;
+      schemas.push({ name, type, multiValue });
+      if (name === TIME_COLUMN) bounds = timeBounds(data as LongData);
+      yield column;
+      if (projected.has(name)) kept.push(column);
+      else discardBuffers(ownBuffers([{ rows, columns: [column] }]));
+    }
+  }
+  function* tables(): Generator<TableInput> {
+    yield { batch: { rows, columns: noted() }, ordering: ascendingBy(layout.order), indexed, projection: null };
+    for (const projection of projections) yield projectionTable({ rows, columns: kept }, projection, unindexed);
+  }
+  const { parts, ...sizes } = writeSegment({ interval, metadata, tables: tables() }, { blockRows });
   const schema = {
-    columns: table.columns.map(({ name, type, multiValue }) => ({ name, type, multiValue })),
+    columns: schemas,
     metadata,
     projections: projections.map(({ name, json }) => ({ name, spec: json })),
   };
-  return indexesBelow(Math.ceil(table.rows / maxRowsPerSegment)).map((i) => {
-    const rows = sorted.subarray(i * maxRowsPerSegment, (i + 1) * maxRowsPerSegment);
-    const batch = rows.length === table.rows && isUnmoved(rows) ? table : takeRows(table, rows);
-    const tables = [
-      { batch, ordering: ascendingBy(order), indexed, projection: null },
-      ...projections.map((projection) => projectionTable(batch, projection, unindexed)),
-    ];
-    const { parts, ...sizes } = writeSegment({ interval, metadata, tables }, { blockRows });
-    return { record: { interval, rows: batch.rows, ...sizes, ...timeBounds(batch), schema }, parts };
-  });
+  return { record: { interval, rows, ...sizes, ...bounds!, schema }, parts };
+}
+
+/** The rows are sorted before they are cut at `maxRowsPerSegment`, so the segments do not overlap in that order. */
+export function cutSegments(table: LazyTable, interval: Interval, layout: SegmentLayout): BuiltSegment[] {
+  const [{ rows }, { maxRowsPerSegment: most }] = [table, layout];
+  const [columns, count] = [sortedColumns(table, layout.order), Math.ceil(rows / most)];
+  const indexed = table.names.filter((name) => !layout.unindexed.includes(name));
+  if (count === 1) return [segmentOf({ rows, columns }, indexed, interval, layout)];
+  const whole = { rows, columns: [...columns] };
+  return indexesBelow(count).map((i) =>
+    segmentOf(sliceBatch(whole, i * most, (i + 1) * most), indexed, interval, layout),
+  );
 }
 
 export function buildSegments(
-  parsed: Batch,
+  parsed: LazyTable,
   chunk: number,
   recipe: Recipe,
   dimensions: PlannedDimension[],

@@ -1,6 +1,6 @@
 // Turns a dimension's lanes into the one column that a segment stores.
-import { columnOfValues, dictionarySize, entryReader, findColumn } from "../../core/batch.ts";
-import type { Batch, BatchColumn, ColumnData } from "../../core/batch.ts";
+import { columnOfValues, dictionarySize, entryReader } from "../../core/batch.ts";
+import type { BatchColumn, ColumnData } from "../../core/batch.ts";
 import { parseStoredJson } from "../../core/json.ts";
 import type { ColumnType } from "../../core/types.ts";
 import { compareValues, rowOfValues, type Value } from "../../core/values.ts";
@@ -8,14 +8,15 @@ import { takeRows } from "../../engine/batches.ts";
 import { commonType, fitValue, javaText } from "../rows/fit.ts";
 import { asDoubles, hasValues, LANE_TYPES, laneName, type LaneKind } from "../rows/lanes.ts";
 import type { Dimension, MultiValueHandling } from "../spec/dimensions.ts";
+import type { LazyTable } from "./lazy-table.ts";
 
 type Lane = { kind: LaneKind; data: ColumnData };
 
-function lanesOf(batch: Batch, { name, kind: dimensionKind }: Dimension): Lane[] {
+function lanesOf(parsed: LazyTable, { name, kind: dimensionKind }: Dimension): Lane[] {
   const kinds: LaneKind[] =
     dimensionKind === "string" ? ["text", "json", "spelling"] : ["long", "double", "text", "json"];
   return kinds.flatMap((kind) => {
-    const data = findColumn(batch, laneName(kind, name))?.data;
+    const data = parsed.read(laneName(kind, name))?.data;
     return data && hasValues(data) ? [{ kind, data }] : [];
   });
 }
@@ -64,13 +65,13 @@ function withoutConversion(dimension: Dimension, lanes: Lane[]): { type: ColumnT
 }
 
 /** `isEmpty` says that every row is null. */
-export function settleDimension(batch: Batch, dimension: Dimension): { column: BatchColumn; isEmpty: boolean } {
+export function settleDimension(parsed: LazyTable, dimension: Dimension): { column: BatchColumn; isEmpty: boolean } {
   const { name } = dimension;
-  const lanes = lanesOf(batch, dimension);
+  const lanes = lanesOf(parsed, dimension);
   const ready = withoutConversion(dimension, lanes);
   if (ready) return { column: { name, multiValue: false, ...ready }, isEmpty: false };
 
-  const { entries, entryOfRow } = listValues(lanes, batch.rows);
+  const { entries, entryOfRow } = listValues(lanes, parsed.rows);
   const found = dimension.kind === "auto" || dimension.kind === "guessed" ? commonType(entries) : null;
   const type = found ?? ("type" in dimension ? dimension.type : "STRING");
   const values = entries.map((value) =>

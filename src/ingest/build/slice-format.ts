@@ -2,7 +2,8 @@
 // allocates next to nothing. Only the process that wrote it reads it.
 import { deserialize, serialize } from "node:v8";
 import zstd from "zstd-napi/binding.js";
-import { dictionarySize, type Batch, type BatchColumn, type Codec, type ColumnData } from "../../core/batch.ts";
+import { asBuffer, dictionarySize } from "../../core/batch.ts";
+import type { Batch, BatchColumn, Codec, ColumnData } from "../../core/batch.ts";
 import { longBounds, type Arena } from "../../kernels/arena.ts";
 import { widthFor } from "../../segment/write-blocks.ts";
 
@@ -11,7 +12,8 @@ type Layout = { width: number; base: bigint } & (
   { kind: "long" | "double"; hasNulls: boolean } | { kind: "coded"; codec: Codec; entries: number; bytes: number }
 );
 
-type Contents = { rows: number; columns: (Omit<BatchColumn, "data"> & { layout: Layout })[] };
+/** Its arrays are the slice's bytes from `start` up to `end`. */
+export type PackedLane = Omit<BatchColumn, "data"> & { layout: Layout; start: number; end: number };
 
 /** Quick to pass over noise, and still enough for the long runs of nulls in sparse columns. */
 const COMPRESSION_LEVEL = -50;
@@ -43,8 +45,8 @@ function narrowed(arena: Arena, data: ColumnData, rows: number): { layout: Layou
   return { layout, arrays: [pack(longs, base, width), ...(data.nulls ? [data.nulls] : [])] };
 }
 
-/** The batch has at least one row. The result is in the arena. */
-export function packSlice(arena: Arena, { rows, columns }: Batch): Uint8Array {
+/** The batch has at least one row. The bytes are in the arena, and end in a list of the columns, at `contentsAt`. */
+export function packSlice(arena: Arena, { rows, columns }: Batch): { bytes: Uint8Array; contentsAt: number } {
   const most = columns.map(({ data }) => {
     const dictionary = data.kind === "coded" ? data.dictionary.bytes.length + data.dictionary.offsets.byteLength : 0;
     return zstd.compressBound(rows * 9 + dictionary) + 1024;
@@ -57,51 +59,48 @@ export function packSlice(arena: Arena, { rows, columns }: Batch): Uint8Array {
   const view = new DataView(output.buffer, output.byteOffset, output.length);
   let at = 0;
   const packed = columns.map(({ data, ...schema }) =>
-    arena.scope(() => {
-      const { layout, arrays } = narrowed(arena, data, rows);
+    arena.scope((): PackedLane => {
+      const [{ layout, arrays }, start] = [narrowed(arena, data, rows), at];
       for (const array of arrays) {
         const length = compressor.compress(output.subarray(at + LENGTH_BYTES), bytesOf(array), COMPRESSION_LEVEL);
         view.setUint32(at, length, true);
         at += LENGTH_BYTES + length;
       }
-      return { ...schema, layout };
+      return { ...schema, layout, start, end: at };
     }),
   );
-  const contents = serialize({ rows, columns: packed } satisfies Contents);
+  const contents = serialize(packed);
   output.set(contents, at);
-  view.setUint32(at + contents.length, at, true);
-  return output.subarray(0, at + contents.length + LENGTH_BYTES);
+  return { bytes: output.subarray(0, at + contents.length), contentsAt: at };
 }
 
-/** The result is in the arena. */
-export function unpackSlice(arena: Arena, input: Uint8Array): Batch {
-  const view = new DataView(input.buffer, input.byteOffset, input.length);
-  const contentsAt = view.getUint32(input.length - LENGTH_BYTES, true);
-  const { rows, columns } = deserialize(input.subarray(contentsAt, -LENGTH_BYTES)) as Contents;
-  let at = 0;
-  function next<T extends Uint8Array | Uint32Array>(array: T): T {
-    const start = at + LENGTH_BYTES;
-    at = start + view.getUint32(at, true);
-    decompressor.decompress(bytesOf(array), input.subarray(start, at));
-    return array;
-  }
-  function dataOf(layout: Layout): ColumnData {
-    const { width, base } = layout;
-    const values = arena.allocate(rows * (layout.kind === "coded" ? 4 : 8));
+export const readContents = (contents: Uint8Array): PackedLane[] => deserialize(contents) as PackedLane[];
+
+/** `read` gives the column's bytes, which it may put in the arena. The result is in the arena. */
+export function unpackLane(arena: Arena, { layout }: PackedLane, rows: number, read: () => Uint8Array): ColumnData {
+  const { width, base } = layout;
+  const values = arena.allocate(rows * (layout.kind === "coded" ? 4 : 8));
+  const unpackBeside = (others: ArrayBufferView[]): void =>
     arena.scope(() => {
-      const packed = next(arena.array(Uint8Array, rows * width)).byteOffset;
-      if (layout.kind === "coded") arena.kernels.unpackIds(packed, width, 0, rows, values);
-      else arena.kernels.unpackLongs(packed, width, base, rows, values);
+      const [input, packed] = [asBuffer(read()), arena.array(Uint8Array, rows * width)];
+      let at = 0;
+      for (const array of [packed, ...others]) {
+        const start = at + LENGTH_BYTES;
+        at = start + input.readUInt32LE(at);
+        decompressor.decompress(bytesOf(array), input.subarray(start, at));
+      }
+      if (layout.kind === "coded") arena.kernels.unpackIds(packed.byteOffset, width, 0, rows, values);
+      else arena.kernels.unpackLongs(packed.byteOffset, width, base, rows, values);
     });
-    if (layout.kind === "coded") {
-      const offsets = next(arena.array(Uint32Array, layout.entries + 1));
-      const dictionary = { codec: layout.codec, offsets, bytes: next(arena.array(Uint8Array, layout.bytes)) };
-      return { kind: "coded", ids: arena.view(Uint32Array, values, rows), dictionary };
-    }
-    const nulls = layout.hasNulls ? next(arena.array(Uint8Array, rows)) : null;
-    return layout.kind === "long"
-      ? { kind: "long", values: arena.view(BigInt64Array, values, rows), nulls }
-      : { kind: "double", values: arena.view(Float64Array, values, rows), nulls };
+  if (layout.kind === "coded") {
+    const [offsets, bytes] = [arena.array(Uint32Array, layout.entries + 1), arena.array(Uint8Array, layout.bytes)];
+    unpackBeside([offsets, bytes]);
+    const dictionary = { codec: layout.codec, offsets, bytes };
+    return { kind: "coded", ids: arena.view(Uint32Array, values, rows), dictionary };
   }
-  return { rows, columns: columns.map(({ layout, ...schema }) => ({ ...schema, data: dataOf(layout) })) };
+  const nulls = layout.hasNulls ? arena.array(Uint8Array, rows) : null;
+  unpackBeside(nulls ? [nulls] : []);
+  return layout.kind === "long"
+    ? { kind: "long", values: arena.view(BigInt64Array, values, rows), nulls }
+    : { kind: "double", values: arena.view(Float64Array, values, rows), nulls };
 }

@@ -1,14 +1,15 @@
 // Parsed rows wait on disk, by time chunk, until the whole input has been read. Memory then holds only the pieces being
 // parsed and the segments being built, however large or unsorted the input.
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
-import { findColumn, type Batch, type LongData } from "../../core/batch.ts";
+import { findColumn, type Batch, type BatchColumn, type LongData } from "../../core/batch.ts";
 import { messageOf, ThawError } from "../../core/errors.ts";
 import { bucketsOf, type Granularity } from "../../core/granularity.ts";
 import { TIME_COLUMN } from "../../core/types.ts";
-import { concatBatches, rowsBetween, takeRows } from "../../engine/batches.ts";
+import { concatBatches, sliceBatch, takeRows } from "../../engine/batches.ts";
 import { withArena, type Arena } from "../../kernels/arena.ts";
 import { isLaneOf } from "../rows/lanes.ts";
-import { packSlice, unpackSlice } from "./slice-format.ts";
+import { wholeOf, type LazyTable } from "./lazy-table.ts";
+import { packSlice, readContents, unpackLane, type PackedLane } from "./slice-format.ts";
 
 /** One batch in a spill file. */
 export type Slice = {
@@ -20,6 +21,8 @@ export type Slice = {
   file: string;
   offset: number;
   length: number;
+  /** Where its list of columns starts, from `offset`. */
+  contentsAt: number;
 };
 
 /** Many slices with fewer rows than this each cost more in overhead than a second pass over the rows does. */
@@ -91,10 +94,10 @@ export class SpillFile {
     const { file } = this;
     const descriptor = onDisk(file, () => openSync(file, "a", 0o600));
     const write = (chunk: number | null, part: Batch): void => {
-      const length = withArena((arena) => {
-        const bytes = packSlice(arena, part);
+      const { length, contentsAt } = withArena((arena) => {
+        const { bytes, ...packed } = packSlice(arena, part);
         onDisk(file, () => writeFileSync(descriptor, bytes));
-        return bytes.length;
+        return { ...packed, length: bytes.length };
       });
       const { offset } = this;
       this.slices.push({
@@ -104,6 +107,7 @@ export class SpillFile {
         file,
         offset,
         length,
+        contentsAt,
       });
       this.offset += length;
     };
@@ -116,27 +120,46 @@ export class SpillFile {
   }
 }
 
-function loadSlice(arena: Arena, { file, offset, length }: Slice, buffer: Uint8Array): Batch {
+/** The result is in the arena. */
+function readPart(arena: Arena, { file, offset }: Slice, start: number, end: number): Uint8Array {
+  const bytes = arena.array(Uint8Array, end - start);
   onDisk(file, () => {
     const descriptor = openSync(file, "r");
     try {
-      if (readSync(descriptor, buffer, 0, length, offset) < length) throw new Error("it is cut short");
+      if (readSync(descriptor, bytes, 0, bytes.length, offset + start) < bytes.length)
+        throw new Error("it is cut short");
     } finally {
       closeSync(descriptor);
     }
   });
-  return unpackSlice(arena, buffer.subarray(0, length));
+  return bytes;
 }
 
-/** The rows of the slices, as one batch. */
-export function readSlices(slices: readonly Slice[]): Batch {
-  return withArena((arena) => {
-    const buffer = arena.array(
-      Uint8Array,
-      slices.reduce((most, { length }) => Math.max(most, length), 0),
-    );
-    const parts = slices.map((slice) => loadSlice(arena, slice, buffer));
-    // Either way the result is a copy, outside the arena.
-    return parts.length > 1 ? concatBatches(parts) : takeRows(parts[0]!, rowsBetween(0, parts[0]!.rows));
+/** The rows of the slices, as one table. */
+export function openSlices(slices: readonly Slice[]): LazyTable {
+  const contents = slices.map((slice) => {
+    const lanes = withArena((arena) => readContents(readPart(arena, slice, slice.contentsAt, slice.length)));
+    return new Map(lanes.map((lane) => [lane.name, lane]));
   });
+  const names = new Set(contents.flatMap((lanes) => [...lanes.keys()]));
+  const partOf = (arena: Arena, slice: Slice, lane: PackedLane | undefined): Batch => {
+    const { rows } = slice;
+    if (!lane) return { rows, columns: [] };
+    const { name, type, multiValue, start, end } = lane;
+    const data = unpackLane(arena, lane, rows, () => readPart(arena, slice, start, end));
+    return { rows, columns: [{ name, type, multiValue, data }] };
+  };
+  const read = (name: string): BatchColumn =>
+    withArena((arena) => {
+      const parts = slices.map((slice, index) => partOf(arena, slice, contents[index]!.get(name)));
+      // Either way the result is a copy, outside the arena.
+      return (parts.length > 1 ? concatBatches(parts) : sliceBatch(parts[0]!, 0, Infinity)).columns[0]!;
+    });
+  return {
+    rows: slices.reduce((sum, { rows }) => sum + rows, 0),
+    names: [...names],
+    read: (name) => (names.has(name) ? read(name) : undefined),
+  };
 }
+
+export const readSlices = (slices: readonly Slice[]): Batch => wholeOf(openSlices(slices));

@@ -25,6 +25,9 @@ const rowsOf = (slices: readonly Slice[]): number => slices.reduce((sum, { rows 
 const groupsOf = ({ limits }: Workshop, slices: Slice[], sizeOf: Sizer): Slice[][] =>
   pack(slices, (slice) => sizeOf([slice]), limits.buildBytes);
 
+/** Without rollup a build goes a column at a time, so it can take this many times as much in less memory. */
+const STREAMED_BUILD = 1.5;
+
 /** How many tasks with these inputs may run at once. */
 function concurrencyFor({ threads, limits }: Workshop, sizes: number[]): number {
   const largest = sizes.reduce((a, b) => Math.max(a, b), 1);
@@ -41,7 +44,7 @@ async function regroup(workshop: Workshop, groups: Slice[][], sizeOf: Sizer): Pr
 /** Rolls up a chunk that is too large to build at once, in parts, for as long as that shrinks it much. */
 async function shrink(workshop: Workshop, slices: Slice[], sizeOf: Sizer): Promise<Slice[][]> {
   const groups = groupsOf(workshop, slices, sizeOf);
-  if (groups.length === 1 || !workshop.recipe.rollup) return groups;
+  if (groups.length === 1) return groups;
   const smaller = await regroup(workshop, groups, sizeOf);
   if (groupsOf(workshop, smaller, sizeOf).length < groups.length) return shrink(workshop, smaller, sizeOf);
   if (!workshop.recipe.forceGuaranteedRollup) return groupsOf(workshop, smaller, sizeOf);
@@ -66,8 +69,10 @@ export async function buildAll(workshop: Workshop, parsed: ParsedInput, keys: st
   const unmixed = parsed.slices.filter(({ chunk }) => chunk !== null);
   const chunks = byChunk(unmixed.concat(await regroup(workshop, groupsOf(workshop, mixed, sizeOf), sizeOf)));
 
+  const buildSizeOf: Sizer = recipe.rollup ? sizeOf : (slices) => sizeOf(slices) / STREAMED_BUILD;
   const groups: Slice[][] = [];
-  for (const slices of chunks) groups.push(...(await shrink(workshop, slices, sizeOf)));
+  for (const slices of chunks)
+    groups.push(...(recipe.rollup ? await shrink(workshop, slices, sizeOf) : groupsOf(workshop, slices, buildSizeOf)));
   const mostSegments = (slices: Slice[]): number => Math.ceil(rowsOf(slices) / recipe.maxRowsPerSegment);
   requireFewSegments(groups.reduce((sum, slices) => sum + mostSegments(slices), 0));
 
@@ -80,7 +85,7 @@ export async function buildAll(workshop: Workshop, parsed: ParsedInput, keys: st
   const bundles = pack(groups, (slices) => Math.max(sizeOf(slices), SMALL_CHUNK_BYTES), BUNDLE_BYTES);
   const concurrency = concurrencyFor(
     workshop,
-    bundles.map((bundle) => sizeOf(bundle.flat())),
+    bundles.map((bundle) => buildSizeOf(bundle.flat())),
   );
   const built = await mapConcurrently(bundles, concurrency, (bundle) =>
     pool.run("build", { groups: bundle.map(withIdentities), dimensions }),

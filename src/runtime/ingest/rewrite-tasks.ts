@@ -5,6 +5,7 @@ import type { Granularity } from "../../core/granularity.ts";
 import type { Interval } from "../../core/interval.ts";
 import type { ColumnSchema } from "../../core/types.ts";
 import { concatBatches, nullColumn } from "../../engine/batches.ts";
+import { lazyTableOf } from "../../ingest/build/lazy-table.ts";
 import { cutSegments, rollUpStored, type SegmentLayout } from "../../ingest/build/segments.ts";
 import { readSlices, SpillFile, type Slice } from "../../ingest/build/spill.ts";
 import { parseAggregator } from "../../query/aggregators/index.ts";
@@ -51,7 +52,7 @@ export function rebuild(
   const metrics = layout.metadata.aggregators.map((json) => parseAggregator(json, "aggregators"));
   const built = groups.flatMap(({ slices, interval, identities }) => {
     const table = withEveryColumn(joinSlices(setting, slices), columns);
-    const segments = cutSegments(rollsUp ? rollUpStored(table, metrics) : table, interval, layout);
+    const segments = cutSegments(lazyTableOf(rollsUp ? rollUpStored(table, metrics) : table), interval, layout);
     return segments.map(({ record, parts }, i) => ({ segment: { ...identities[i]!, ...record }, parts }));
   });
   checkStopped(setting);

@@ -4,7 +4,7 @@ import type { Batch } from "../../core/batch.ts";
 import { outcomeOf, type Outcome } from "../../core/errors.ts";
 import { requireRole } from "../../core/thread-role.ts";
 import { buildSegments, rollUpLanes, type PlannedDimension } from "../../ingest/build/segments.ts";
-import { readSlices, SpillFile, type Slice } from "../../ingest/build/spill.ts";
+import { openSlices, readSlices, SpillFile, type Slice } from "../../ingest/build/spill.ts";
 import { aboutInput, openInColumns } from "../../ingest/input/formats.ts";
 import type { Piece } from "../../ingest/input/pieces.ts";
 import type { RowReader } from "../../ingest/input/record.ts";
@@ -56,7 +56,7 @@ async function build(
 ): Promise<NewSegment[]> {
   const built = groups.flatMap(({ slices, identities }) => {
     checkStopped(setting);
-    const segments = buildSegments(readSlices(slices), slices[0]!.chunk!, setting.recipe, dimensions);
+    const segments = buildSegments(openSlices(slices), slices[0]!.chunk!, setting.recipe, dimensions);
     return segments.map(({ record, parts }, i) => ({ segment: { ...identities[i]!, ...record }, parts }));
   });
   return setting.dryRun ? built.map(({ segment }) => segment) : upload(setting, built);

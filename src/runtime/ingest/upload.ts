@@ -1,6 +1,7 @@
 // How an ingestion thread writes the segments that it has built.
 import type { NewSegment } from "../../catalog/index.ts";
 import { ThawError } from "../../core/errors.ts";
+import { discardBuffers } from "../../kernels/discard.ts";
 import { mapConcurrently } from "../../storage/deep/concurrently.ts";
 import { openDeepStorage, type DeepStorageConfig } from "../../storage/deep/index.ts";
 
@@ -31,5 +32,7 @@ export async function upload(
     clearInterval(watch);
     store.close();
   }
+  // Each part but the header has a buffer of its own. Left to the collector, they would outlast the next build.
+  discardBuffers(built.flatMap(({ parts }) => parts.slice(1).map(({ buffer }) => buffer as ArrayBuffer)));
   return built.map(({ segment }) => segment);
 }
