@@ -1,12 +1,13 @@
 import { move, transferableSymbol, valueSymbol, workerData } from "piscina";
 import { assumeRole } from "../src/core/thread-role.ts";
-import { handleMessage, type Message } from "../src/engine/actor.ts";
+import { handleMessage, type ActorSetup, type Message } from "../src/engine/actor.ts";
 import { setArenaBytes } from "../src/kernels/arena.ts";
 
 assumeRole("processing");
-setArenaBytes((workerData as { arenaBytes: number }).arenaBytes);
+const { arenaBytes, demand } = workerData as ActorSetup;
+setArenaBytes(arenaBytes);
 
 export default async function handle(message: Message): Promise<unknown> {
-  const { reply, transfer } = await handleMessage(message);
+  const { reply, transfer } = await handleMessage(message, demand);
   return move({ [transferableSymbol]: transfer, [valueSymbol]: reply });
 }

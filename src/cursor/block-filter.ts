@@ -1,17 +1,17 @@
-// Filtering a whole block, one condition after another: over masks while many rows are left, then over a list of them.
+// Filtering a whole block, one condition after another: over its bits while many rows are left, then over a list of them.
 import type { Ptr } from "../kernels/kernels.ts";
 import type { Frame } from "./frame.ts";
 import { isFewRanges } from "./number-ranges.ts";
 import { combine, leavesOf, type Leaf, type Predicate } from "./predicate.ts";
-import { storedRangesOf } from "./stored-filter.ts";
+import { narrowStoredBlock, storedRangesOf, type NarrowBlock } from "./stored-filter.ts";
 import { compileNarrow, type Narrow } from "./vector-filter.ts";
 import { VECTOR_ROWS } from "./vectors.ts";
 
 /** What testing a row costs, where gathering one from a list costs 1. */
-const COSTS = { simd: 1 / 24, lookup: 1 / 2, computed: 3 / 4 };
+const COSTS = { simd: 1 / 64, lookup: 1 / 4, computed: 3 / 4 };
 
 /** `tested` and `dropped` count rows. */
-type Stage = { narrow: Narrow; cost: number; tested: number; dropped: number };
+type Stage = { narrow: Narrow; narrowBlock: NarrowBlock | undefined; cost: number; tested: number; dropped: number };
 
 /** Undefined if the leaf might fail, and so must see exactly the rows that the conditions before it keep. */
 function costIfSafe(frame: Frame, leaf: Leaf): number | undefined {
@@ -26,7 +26,7 @@ function costIfSafe(frame: Frame, leaf: Leaf): number | undefined {
 }
 
 /** Runs of stages. Those of one run may go in any order. Neighbours that might fail are one stage, to share steps. */
-function stagesOf(frame: Frame, predicate: Predicate): Stage[][] {
+function stagesOf(frame: Frame, predicate: Predicate, spareBits: Ptr): Stage[][] {
   const runs: { isSafe: boolean; parts: { part: Predicate; cost: number }[] }[] = [];
   for (const part of predicate.kind === "and" ? predicate.parts : [predicate]) {
     const cost = leavesOf(part).reduce((sum, leaf) => sum + (costIfSafe(frame, leaf) ?? NaN), 0);
@@ -34,12 +34,16 @@ function stagesOf(frame: Frame, predicate: Predicate): Stage[][] {
     if (runs.at(-1)?.isSafe !== isSafe) runs.push({ isSafe, parts: [] });
     runs.at(-1)!.parts.push({ part, cost });
   }
-  const stage = (part: Predicate, cost: number): Stage => ({
-    narrow: compileNarrow(frame, part),
-    cost: Math.min(cost, COSTS.computed),
-    tested: 2,
-    dropped: 1,
-  });
+  const stage = (part: Predicate, cost: number): Stage => {
+    const stored = part.kind === "leaf" ? storedRangesOf(frame, part) : undefined;
+    return {
+      narrow: compileNarrow(frame, part),
+      narrowBlock: stored && narrowStoredBlock(frame, stored, spareBits),
+      cost: Math.min(cost, COSTS.computed),
+      tested: 2,
+      dropped: 1,
+    };
+  };
   return runs.map(({ isSafe, parts }) => {
     const all = parts.map(({ part }) => part);
     return isSafe ? parts.map(({ part, cost }) => stage(part, cost)) : [stage(combine("and", all), COSTS.computed)];
@@ -57,21 +61,22 @@ export type BlockFilter = (rows: Ptr, count: number, isListed: boolean) => numbe
 export function blockFilter(frame: Frame, predicate: Predicate): BlockFilter {
   const { arena, table } = frame;
   const { kernels } = arena;
-  const runs = stagesOf(frame, predicate);
-  const masks = arena.allocate(Math.min(table.rows, table.blockRows));
-  const positions = frame.newIds().byteOffset;
+  const newBits = (): Ptr => arena.allocate(Math.min(table.rows, table.blockRows) / 8);
+  const [bits, runs] = [newBits(), stagesOf(frame, predicate, newBits())];
+  const [mask, positions] = [frame.newMask().byteOffset, frame.newIds().byteOffset];
 
-  function narrowMasks({ narrow }: Stage, blockRows: number, isFirst: boolean): number {
-    let passed = 0;
+  function narrowBits({ narrow, narrowBlock }: Stage, blockRows: number): number {
+    frame.control.checkCanceled();
+    if (narrowBlock?.(bits, blockRows)) return kernels.countBits(bits, blockRows);
     for (let position = 0; position < blockRows; position += VECTOR_ROWS) {
-      const [mask, size] = [masks + position, Math.min(VECTOR_ROWS, blockRows - position)];
+      const [own, size] = [bits + position / 8, Math.min(VECTOR_ROWS, blockRows - position)];
       frame.control.checkCanceled();
       frame.moveTo(0, position, size);
-      if (isFirst) kernels.fillMask(mask, size, true);
+      kernels.bitsToMask(own, size, mask);
       narrow(mask);
-      passed += kernels.countMask(mask, size);
+      kernels.keepMaskedBits(mask, size, own);
     }
-    return passed;
+    return kernels.countBits(bits, blockRows);
   }
 
   function narrowList({ narrow }: Stage, rows: Ptr, count: number): number {
@@ -80,9 +85,9 @@ export function blockFilter(frame: Frame, predicate: Predicate): BlockFilter {
     for (let position = 0; position < count; position += VECTOR_ROWS) {
       frame.control.checkCanceled();
       frame.moveTo(rows, position, Math.min(VECTOR_ROWS, count - position));
-      kernels.fillMask(masks, frame.size, true);
-      narrow(masks);
-      const found = kernels.maskToRows(masks, frame.size, 0, positions);
+      kernels.fillMask(mask, frame.size, true);
+      narrow(mask);
+      const found = kernels.maskToRows(mask, frame.size, 0, positions);
       kernels.gatherIds(frame.rows, 4, 0, positions, found, rows + passed * 4);
       passed += found;
     }
@@ -92,19 +97,20 @@ export function blockFilter(frame: Frame, predicate: Predicate): BlockFilter {
   return (rows, candidates, isListed) => {
     let count = candidates;
     const stages = runs.flatMap((run) => run.sort((a, b) => costOfDropping(a) - costOfDropping(b)));
-    for (const [index, stage] of stages.entries()) {
+    if (!isListed) kernels.setEveryBit(bits, count);
+    for (const stage of stages) {
       // Once no row is left, the later columns' blocks are not even read.
       if (count === 0) return 0;
       if (!isListed && count < candidates * stage.cost) {
-        kernels.maskToRows(masks, candidates, 0, rows);
+        kernels.bitsToRows(bits, candidates, count, rows);
         isListed = true;
       }
-      const passed = isListed ? narrowList(stage, rows, count) : narrowMasks(stage, candidates, index === 0);
+      const passed = isListed ? narrowList(stage, rows, count) : narrowBits(stage, candidates);
       stage.tested += count;
       stage.dropped += count - passed;
       count = passed;
     }
-    if (!isListed && count < candidates) kernels.maskToRows(masks, candidates, 0, rows);
+    if (!isListed && count > 0 && count < candidates) kernels.bitsToRows(bits, candidates, count, rows);
     return count;
   };
 }

@@ -11,8 +11,8 @@ export type StoredVectors = VectorSelector & {
   name: string;
   column: PackedColumn;
   block: () => PackedBlock;
-  /** For a coded column: writes each row's byte of a table, which has one for each of `size` ids. */
-  lookUp: (table: Ptr, size: number, output: Ptr) => void;
+  /** For a coded column: writes each row's byte of a table, which has one for each id. */
+  lookUp: (table: Ptr, output: Ptr) => void;
 };
 
 export class Frame {
@@ -137,37 +137,57 @@ function codedReader(frame: Frame, column: PackedColumn, block: () => PackedBloc
   };
 }
 
+/** A whole number below this in size can be turned into a double as it is unpacked. */
+const MAX_DOUBLE_BASE = 2 ** 50;
+
+/** Gives doubles of a column of longs too, if `kind` asks for them. */
 function numberReader(frame: Frame, kind: NumberVector["kind"], block: () => PackedBlock): () => NumberVector {
-  const { kernels, memory } = frame.arena;
-  const [vector, nulls, floats] = [frame.newNumbers(kind), frame.newMask(), frame.newIds().byteOffset];
-  const output = vector.values.byteOffset;
+  const { kernels } = frame.arena;
+  const [vector, nulls, spare] = [frame.newNumbers(kind), frame.newMask(), frame.newIds().byteOffset];
+  const [output, nullsAt] = [vector.values.byteOffset, nulls.byteOffset];
+  const asDoubles = frame.perBlock(() => {
+    const { form, width, base, scale } = block();
+    const isWhole = kind === "double" && (form === "decimal" || form === "offsets");
+    const isDirect = isWhole && width <= 4 && Math.abs(Number(base)) < MAX_DOUBLE_BASE;
+    return { isDirect, base: Number(base), divisor: form === "decimal" ? 10 ** scale : 1 };
+  });
   return () => {
     const { rows, start, size } = frame;
     const packed = block();
-    if (packed.form === "float32") {
-      readIds(frame, packed, floats);
-      kernels.widenFloats(floats, size, output);
+    const { values, width, form } = packed;
+    const { isDirect, base, divisor } = asDoubles();
+    if (form === "float32") {
+      readIds(frame, packed, spare);
+      kernels.widenFloats(spare, size, output);
+    } else if (isDirect) {
+      if (rows) kernels.gatherIds(values, width, 0, rows, size, spare);
+      kernels.unpackDoubles(rows ? spare : values + start * width, rows ? 4 : width, base, size, divisor, output);
     } else {
-      if (rows) kernels.gatherLongs(packed.values, packed.width, packed.base, rows, size, output);
-      else kernels.unpackLongs(packed.values + start * packed.width, packed.width, packed.base, size, output);
-      if (packed.form === "decimal") kernels.decimalsToDoubles(output, size, 10 ** packed.scale);
+      if (rows) kernels.gatherLongs(values, width, packed.base, rows, size, output);
+      else kernels.unpackLongs(values + start * width, width, packed.base, size, output);
+      if (form === "decimal") kernels.decimalsToDoubles(output, size, divisor);
+      else if (form === "offsets" && kind === "double") kernels.longsToDoubles(output, size, output);
     }
     vector.nulls = packed.nulls ? nulls : null;
-    if (packed.nulls && rows) kernels.gatherBytes(packed.nulls, rows, size, nulls.byteOffset);
-    else if (packed.nulls) memory.copyWithin(nulls.byteOffset, packed.nulls + start, packed.nulls + start + size);
+    if (packed.nulls && rows) kernels.gatherBytes(packed.nulls, rows, size, nullsAt);
+    else if (packed.nulls) kernels.copyMask(packed.nulls + start, size, nullsAt);
     return vector;
   };
 }
+
+/** A stored column of longs, cast to doubles as it is unpacked. */
+export const storedAsDoubles = (frame: Frame, { block }: StoredVectors): (() => NumberVector) =>
+  frame.perVector(numberReader(frame, "double", block));
 
 function openVectors(frame: Frame, name: string, column: PackedColumn): StoredVectors {
   const { kernels } = frame.arena;
   const block = frame.perBlock((index) => column.load(index, frame.offered));
   const read = column.kind === "coded" ? codedReader(frame, column, block) : numberReader(frame, column.kind, block);
   const get = frame.perVector<Vector>(read);
-  const lookUp: StoredVectors["lookUp"] = (table, size, output) => {
+  const lookUp: StoredVectors["lookUp"] = (table, output) => {
     if (frame.rows) return kernels.gatherBytes(table, (get() as CodedVector).ids.byteOffset, frame.size, output);
     const { values, width, base } = block();
-    kernels.lookUpBytes(values + frame.start * width, width, frame.size, base, table, size, output);
+    kernels.lookUpBytes(values + frame.start * width, width, frame.size, table + Number(base), output);
   };
   return { name, type: column.type, multiValue: column.multiValue, get, column, block, lookUp };
 }

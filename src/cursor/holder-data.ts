@@ -5,6 +5,7 @@ import type { VirtualColumn } from "../query/virtual-columns.ts";
 import { firstIndex } from "../core/search.ts";
 import { rowsInBlock, type StoredColumn } from "../segment/header.ts";
 import type { PinnedFiles } from "../segment/pinned-files.ts";
+import type { Flattened } from "./flattened.ts";
 import type { Predicate } from "./predicate.ts";
 
 export type HolderData = {
@@ -13,12 +14,12 @@ export type HolderData = {
   /** The whole table's. */
   rows: number;
   blockRows: number;
-  ordering: OrderBy[];
-  /** Whether the cursor runs from the last row to the first. `ordering` allows for it. */
+  ordering: Flattened<OrderBy[]>;
+  /** Whether the cursor runs from the last row to the first, against `ordering`. */
   isReversed: boolean;
   canVectorize: boolean;
   /** Those that were planned, and the time column for its bounds. */
-  columns: StoredColumn[];
+  columns: Flattened<StoredColumn>[];
   /** The rest, so that reading one is an error and not a column of nulls. */
   unplannedColumns: string[];
   virtualColumns: VirtualColumn[];

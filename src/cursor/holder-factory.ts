@@ -8,6 +8,7 @@ import { discardBuffers } from "../kernels/discard.ts";
 import type { ColumnLayout, SegmentHeader } from "../segment/header.ts";
 import { PinnedReader, type PinnedFiles } from "../segment/pinned-files.ts";
 import { firstIdFrom, pagedDictionary, pageOfId } from "../segment/read-dictionary.ts";
+import { flattened } from "./flattened.ts";
 import { selectedBetween, type HolderData } from "./holder-data.ts";
 import { dictionariesOf, stringLeaves, type CursorPlan, type StringsPassing } from "./plan.ts";
 import { constant, mapLeaves, passesAll, type IdRange, type Predicate } from "./predicate.ts";
@@ -96,10 +97,10 @@ function makeCursorHolder(header: SegmentHeader, plan: CursorPlan, pinned: Pinne
     projection: projection?.name ?? null,
     rows,
     blockRows,
-    ordering: ordering.map(({ column, descending }) => ({ column, descending: descending !== isReversed })),
+    ordering: flattened(ordering),
     isReversed,
     canVectorize: !isReversed && spec.queryContext.vectorize !== false,
-    columns: columns.filter((column) => planned.has(readableName(column))),
+    columns: columns.filter((column) => planned.has(readableName(column))).map(flattened),
     unplannedColumns: columns.filter(({ name, path }) => !path && !planned.has(name)).map(({ name }) => name),
     virtualColumns: spec.virtualColumns,
     aggregators: spec.aggregators ?? [],

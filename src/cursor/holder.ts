@@ -6,6 +6,7 @@ import { threadArena } from "../kernels/arena.ts";
 import type { Aggregator } from "../query/aggregators/index.ts";
 import type { ColumnLayout } from "../segment/header.ts";
 import { PinnedReader } from "../segment/pinned-files.ts";
+import { restored } from "./flattened.ts";
 import { Frame } from "./frame.ts";
 import { holderRows, selectedBetween, type HolderData } from "./holder-data.ts";
 import { packHolder } from "./packed-table.ts";
@@ -30,7 +31,8 @@ export class CursorHolder implements Disposable {
 
   /** The order in which cursors deliver rows. */
   get ordering(): OrderBy[] {
-    return this.data.ordering;
+    const { ordering, isReversed } = this.data;
+    return restored(ordering).map(({ column, descending }) => ({ column, descending: descending !== isReversed }));
   }
 
   /** True over a projection, whose rows are states that only this holder's `aggregators` can read. */
@@ -45,14 +47,14 @@ export class CursorHolder implements Disposable {
 
   /** The stored columns that were planned, in the table's order. */
   get columns(): ColumnSchema[] {
-    return this.data.columns
+    return this.table.planned
       .filter(({ path }) => !path)
       .map(({ name, type, multiValue }) => ({ name, type, multiValue }));
   }
 
   /** Covers every row's time. Undefined over a projection that keeps none. */
   get timeSpan(): Interval | undefined {
-    return timeSpan(columnsByName(this.data.columns).get(TIME_COLUMN)?.layout, this.data.blocks);
+    return timeSpan(columnsByName(this.table.planned).get(TIME_COLUMN)?.layout, this.data.blocks);
   }
 
   canVectorize(): boolean {
@@ -83,7 +85,7 @@ export class CursorHolder implements Disposable {
   /** A stored column's bounds, unless a virtual one hides it. */
   layoutOf(name: string): ColumnLayout | undefined {
     const isVirtual = this.data.virtualColumns.some((column) => column.name === name);
-    return isVirtual ? undefined : columnsByName(this.data.columns).get(name)?.layout;
+    return isVirtual ? undefined : columnsByName(this.table.planned).get(name)?.layout;
   }
 
   /** A holder of just these ascending rows of the table, which have passed. It is closed along with this one. */

@@ -18,9 +18,17 @@ const MAX_TABLE_BYTES = 2n ** 21n;
 const MAX_SIEVED_VALUES = 2n ** 17n;
 /** So few of a sieve's bytes are set that it lets hardly any wrong value through. */
 const SIEVE_BYTES_PER_VALUE = 32;
+/** A short list can afford a sparser sieve than that. */
+const MIN_SIEVE_BITS = 15;
+/** A table has this many zeros on either side, so that values of up to two bytes need no check of their bounds. */
+const TABLE_MARGIN = 2 ** 16;
 
 /** The ranges as offsets from a base, cut to what the width can hold. Eight bytes hold any long, wrapped around. */
-function packedPasses(ranges: readonly NumberRange[], width: number, base: bigint): { low: bigint; span: bigint }[] {
+export function packedPasses(
+  ranges: readonly NumberRange[],
+  width: number,
+  base: bigint,
+): { low: bigint; span: bigint }[] {
   const top = base + (1n << BigInt(8 * width)) - 1n;
   const cut = ({ min, max }: NumberRange): NumberRange => ({
     min: min > base ? min : base,
@@ -41,14 +49,17 @@ function byPasses({ kernels }: Arena, ranges: readonly NumberRange[], width: num
 }
 
 function byTable(arena: Arena, ranges: readonly NumberRange[]): RangeTest {
+  const { kernels } = arena;
   const first = ranges[0]!.min;
   const size = Number(ranges.at(-1)!.max - first) + 1;
-  const table = arena.zeros(size + 1);
+  const table = arena.zeros(size + 2 * TABLE_MARGIN) + TABLE_MARGIN;
   for (const { min, max } of ranges)
     arena.memory.fill(0xff, table + Number(min - first), table + Number(max - first) + 1);
   return (width, base) => {
     const bias = base - first;
-    return (values, count, hits) => arena.kernels.lookUpBytes(values, width, count, bias, table, size, hits);
+    if (width > 2) return (values, count, hits) => kernels.lookUpClamped(values, width, count, bias, table, size, hits);
+    const start = table + Math.min(Math.max(Number(bias), -TABLE_MARGIN), size);
+    return (values, count, hits) => kernels.lookUpBytes(values, width, count, start, hits);
   };
 }
 
@@ -56,15 +67,17 @@ function bySearch(arena: Arena, ranges: readonly NumberRange[]): RangeTest {
   const { kernels } = arena;
   const mins = arena.copyIn(BigInt64Array.from(ranges, ({ min }) => min));
   const maxes = arena.copyIn(BigInt64Array.from(ranges, ({ max }) => max));
-  const longs = arena.allocate(VECTOR_ROWS * 8);
+  const [longs, slots] = [arena.allocate(VECTOR_ROWS * 8), arena.allocate(VECTOR_ROWS * 4)];
   const listed = ranges.reduce((sum, { min, max }) => sum + max - min + 1n, 0n);
-  const bits = listed > MAX_SIEVED_VALUES ? 0 : Math.ceil(Math.log2(Number(listed) * SIEVE_BYTES_PER_VALUE));
-  const sieve = bits && arena.zeros(2 ** bits);
+  const bits = Math.max(Math.ceil(Math.log2(Number(listed) * SIEVE_BYTES_PER_VALUE)), MIN_SIEVE_BITS);
+  const sieve = listed > MAX_SIEVED_VALUES ? 0 : arena.zeros(2 ** bits);
   if (sieve) kernels.fillSieve(mins, maxes, ranges.length, sieve, bits);
   return (width, base) => (values, count, hits) => {
     kernels.unpackLongs(values, width, base, count, longs);
-    if (sieve) kernels.siftRanges(longs, count, mins, maxes, ranges.length, sieve, bits, hits);
-    else kernels.searchRanges(longs, count, mins, maxes, ranges.length, hits);
+    if (!sieve) return kernels.searchRanges(longs, count, mins, maxes, ranges.length, hits);
+    kernels.sieveSlots(longs, count, bits, slots);
+    kernels.gatherBytes(sieve, slots, count, hits);
+    kernels.confirmRanges(longs, count, mins, maxes, ranges.length, hits);
   };
 }
 

@@ -4,7 +4,7 @@ import type { Ptr } from "../kernels/kernels.ts";
 import { dictionaryIndex, rowsInBlock } from "../segment/header.ts";
 import { leafVerdict, type Verdict } from "./block-bounds.ts";
 import type { Frame, StoredVectors } from "./frame.ts";
-import { rangeTest, type RangeTest } from "./number-ranges.ts";
+import { isFewRanges, packedPasses, rangeTest, type RangeTest } from "./number-ranges.ts";
 import type { PackedBlock } from "./packed-table.ts";
 import { orderedBits, type Leaf, type NumberRange, type Passing } from "./predicate.ts";
 import { newLanes, newMask } from "./steps/step.ts";
@@ -37,36 +37,41 @@ function decimalRanges(ranges: readonly NumberRange[], scale: number): NumberRan
     .filter(({ min, max }) => min <= max);
 }
 
-/** `whole` tests unpacked values: ids, longs or ordered doubles. `packed` tests the current block's, if anything can. */
-type Tests = { whole: () => RangeTest; packed: (block: PackedBlock) => RangeTest | undefined };
+/** `whole` is for unpacked values: ids, longs or ordered doubles. `packed` is for the current block's, if any are. */
+type ForValues<T> = { whole: () => T; packed: (block: PackedBlock) => T | undefined };
 
-function testsOf(frame: Frame, { passing }: StoredRanges): Tests {
-  const known = new Map<number, RangeTest>();
-  const testFor = (key: number, ranges: () => NumberRange[]): RangeTest =>
-    known.get(key) ?? known.set(key, rangeTest(frame.arena, ranges())).get(key)!;
+/** `prepare` is called once for each list of ranges that the blocks turn out to need. */
+function forValues<T>(frame: Frame, { passing }: StoredRanges, prepare: (ranges: NumberRange[]) => T): ForValues<T> {
+  const known = new Map<number, T>();
+  const preparedFor = (key: number, ranges: () => NumberRange[]): T =>
+    known.get(key) ?? known.set(key, prepare(ranges())).get(key)!;
   if (passing.kind === "ids") {
-    const ofDictionary = (): RangeTest => {
+    const ofDictionary = (): T => {
       const index = dictionaryIndex(passing.ranges, frame.block);
-      return testFor(index, () =>
+      return preparedFor(index, () =>
         passing.ranges[index]!.map(({ from, until }) => ({ min: BigInt(from), max: BigInt(until - 1) })),
       );
     };
     return { whole: ofDictionary, packed: ofDictionary };
   }
   const { ranges } = passing;
-  const whole = (): RangeTest => testFor(-1, () => ranges);
-  const packed: Tests["packed"] = ({ form, scale }) => {
+  const whole = (): T => preparedFor(-1, () => ranges);
+  const packed: ForValues<T>["packed"] = ({ form, scale }) => {
     if (form === "offsets") return whole();
     const isDecimal = form === "decimal" && ranges.length <= MAX_DECIMAL_RANGES;
-    return isDecimal ? testFor(scale, () => decimalRanges(ranges, scale)) : undefined;
+    return isDecimal ? preparedFor(scale, () => decimalRanges(ranges, scale)) : undefined;
   };
   return { whole, packed };
 }
 
+const verdictOf = ({ table, block }: Frame, { passing, stored: { column } }: StoredRanges): Verdict =>
+  column.layout ? leafVerdict(passing, column.layout, block, rowsInBlock(table, block)) : undefined;
+
 /** Writes to `hits` which rows are in range, and returns their null flags, or 0. */
 function hitMarker(frame: Frame, ranges: StoredRanges): (hits: Ptr) => Ptr {
   const { stored } = ranges;
-  const [tests, orderedValues] = [testsOf(frame, ranges), newLanes(frame)];
+  const tests = forValues(frame, ranges, (each): RangeTest => rangeTest(frame.arena, each));
+  const orderedValues = newLanes(frame);
   const markWhole = frame.perBlock(() => tests.whole()(stored.column.kind === "coded" ? 4 : 8, 0n));
   const markPacked = frame.perBlock(() => {
     const block = stored.block();
@@ -93,13 +98,9 @@ function hitMarker(frame: Frame, ranges: StoredRanges): (hits: Ptr) => Ptr {
 
 export function narrowStored(frame: Frame, ranges: StoredRanges): (mask: Ptr) => void {
   const { kernels } = frame.arena;
-  const { passing, stored } = ranges;
-  const { layout } = stored.column;
   const [hits, mark] = [newMask(frame), hitMarker(frame, ranges)];
-  const verdictOfBlock = frame.perBlock((block): Verdict =>
-    layout ? leafVerdict(passing, layout, block, rowsInBlock(frame.table, block)) : undefined,
-  );
-  const withNulls = passing.nulls ? kernels.orMasks : kernels.subtractMasks;
+  const verdictOfBlock = frame.perBlock(() => verdictOf(frame, ranges));
+  const withNulls = ranges.passing.nulls ? kernels.orMasks : kernels.subtractMasks;
   return (mask) => {
     const verdict = verdictOfBlock();
     if (verdict === false) kernels.fillMask(mask, frame.size, false);
@@ -107,5 +108,32 @@ export function narrowStored(frame: Frame, ranges: StoredRanges): (mask: Ptr) =>
     const nulls = mark(hits);
     if (nulls) withNulls(hits, nulls, frame.size, hits);
     kernels.andMasks(mask, hits, frame.size, mask);
+  };
+}
+
+/**
+ * Clears the bits of the block's failing rows, in a few passes over all of them. It says whether it could: many ranges,
+ * and doubles that are not decimals, are tested a vector at a time.
+ */
+export type NarrowBlock = (bits: Ptr, rows: number) => boolean;
+
+/** `hits` has room for a block's bits. */
+export function narrowStoredBlock(frame: Frame, ranges: StoredRanges, hits: Ptr): NarrowBlock {
+  const { kernels } = frame.arena;
+  const rangesOf = forValues(frame, ranges, (each) => each);
+  return (bits, rows) => {
+    const [verdict, bytes] = [verdictOf(frame, ranges), Math.ceil(rows / 8)];
+    if (verdict === false) kernels.fillMask(bits, bytes, false);
+    if (verdict !== undefined) return true;
+    const block = ranges.stored.block();
+    const { values, width, base, nulls } = block;
+    const passing = rangesOf.packed(block);
+    if (!passing || !isFewRanges(passing, width)) return false;
+    const passes = packedPasses(passing, width, base);
+    kernels.fillMask(hits, bytes, width === 0 && passes.length > 0);
+    if (width > 0) for (const { low, span } of passes) kernels.setRangeBits(values, width, rows, low, span, hits);
+    if (nulls) kernels.putMaskedBits(nulls, rows, ranges.passing.nulls, hits);
+    kernels.andMasks(bits, hits, bytes, bits);
+    return true;
   };
 }

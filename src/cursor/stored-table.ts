@@ -4,17 +4,22 @@ import { internalError } from "../core/errors.ts";
 import type { ColumnInfo } from "../core/types.ts";
 import type { Value } from "../core/values.ts";
 import { extractEntries, type PagedDictionary } from "../kernels/dictionaries.ts";
-import { dictionaryIndex, type ColumnLayout, type DictionaryLayout } from "../segment/header.ts";
+import { dictionaryIndex, type ColumnLayout, type DictionaryLayout, type StoredColumn } from "../segment/header.ts";
 import { HEAD_BYTES } from "../segment/internal-file.ts";
 import type { PinnedReader } from "../segment/pinned-files.ts";
 import { entryValue, pagedDictionary } from "../segment/read-dictionary.ts";
+import { restored } from "./flattened.ts";
 import type { HolderData } from "./holder-data.ts";
 import { columnsByName } from "./table-columns.ts";
 import type { VectorDictionary } from "./vectors.ts";
 
 export type OpenColumn = ColumnInfo & { layout: ColumnLayout; dictionary: (block: number) => VectorDictionary };
 
-export type OpenTable = { reader: PinnedReader; column: (name: string) => OpenColumn | undefined };
+export type OpenTable = {
+  reader: PinnedReader;
+  planned: StoredColumn[];
+  column: (name: string) => OpenColumn | undefined;
+};
 
 /** Up to this many entries, decoded values are kept; most rows then cost an array lookup. */
 const MAX_REMEMBERED = 65_536;
@@ -58,8 +63,9 @@ function storedDictionary(codec: Codec, layout: DictionaryLayout, reader: Pinned
 }
 
 export function openTable(holder: HolderData, reader: PinnedReader): OpenTable {
+  const planned = holder.columns.map(restored);
   const column = (name: string): OpenColumn | undefined => {
-    const stored = columnsByName(holder.columns).get(name);
+    const stored = columnsByName(planned).get(name);
     if (!stored && holder.unplannedColumns.includes(name)) {
       throw internalError(`column "${name}" is not named by the CursorBuildSpec, so it was not pinned`);
     }
@@ -75,5 +81,5 @@ export function openTable(holder: HolderData, reader: PinnedReader): OpenTable {
     };
     return { type, multiValue, layout, dictionary };
   };
-  return { reader, column };
+  return { reader, planned, column };
 }

@@ -34,6 +34,8 @@ export class VectorCursor {
   private rows: Ptr = 0;
   private count = 0;
   private position = 0;
+  private rowsEntered = 0;
+  private rowsPassed = 0;
 
   constructor(frame: Frame, { blocks, selection, residual }: RowChoice) {
     this.frame = frame;
@@ -67,6 +69,11 @@ export class VectorCursor {
     return this.frame.block;
   }
 
+  /** The share of rows that have passed, in the blocks that have been entered. */
+  passingShare(): number {
+    return this.rowsPassed / this.rowsEntered;
+  }
+
   isDone(): boolean {
     return this.frame.size === 0;
   }
@@ -95,6 +102,8 @@ export class VectorCursor {
       this.count = selected.length;
     }
     if (this.filter) this.count = this.filter(list, this.count, selection !== null);
+    this.rowsEntered += blockRows;
+    this.rowsPassed += this.count;
     this.rows = this.count === blockRows ? 0 : list;
     frame.offer(this.rows, this.count);
   }

@@ -5,7 +5,7 @@ import type { Selector } from "../core/values.ts";
 import { columnExpr, type Expr } from "../expression/ast.ts";
 import { compileExpression } from "../expression/compile.ts";
 import type { Ptr } from "../kernels/kernels.ts";
-import type { Frame } from "./frame.ts";
+import { storedAsDoubles, type Frame, type StoredVectors } from "./frame.ts";
 import { compileStep } from "./steps/compile.ts";
 import { writeValue } from "./steps/remembered.ts";
 import { formOf, newLanes, newMask, type Lanes, type Step } from "./steps/step.ts";
@@ -15,6 +15,8 @@ export type Numbers = VectorSelector<NumberVector>;
 
 export function castNumbers(frame: Frame, input: Numbers, type: NumericType): Numbers {
   if (input.type === type || (input.type === "FLOAT" && type === "DOUBLE")) return { ...input, type };
+  if (input.type === "LONG" && type === "DOUBLE" && "block" in input)
+    return { type, multiValue: false, get: storedAsDoubles(frame, input as StoredVectors) };
   const { kernels } = frame.arena;
   const source = type === "FLOAT" ? castNumbers(frame, input, "DOUBLE") : input;
   const convert = { LONG: kernels.doublesToLongs, DOUBLE: kernels.longsToDoubles, FLOAT: kernels.roundToFloats }[type];

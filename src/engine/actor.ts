@@ -11,7 +11,7 @@ import { CursorHolder } from "../cursor/holder.ts";
 import type { CursorControl } from "../cursor/vectors.ts";
 import { threadArena, withArena } from "../kernels/arena.ts";
 import { discardBuffers } from "../kernels/discard.ts";
-import { encodeAggregated, type AggregatingQuery } from "./aggregation/encode.ts";
+import { asScanned, encodeAggregated, type AggregatingQuery } from "./aggregation/encode.ts";
 import type { EncodedRows, EngineSpec, ResultRows } from "./engine.ts";
 import { engineOf, type ActorQuery } from "./engines.ts";
 import { discardParcels, portsOf, transferablesOf, type Parcel, type Transferable } from "./merging/parcels.ts";
@@ -21,10 +21,19 @@ import type { Collected } from "./scan/collect-rows.ts";
 import { encodeScanned, type ScannedRows } from "./scan/encode.ts";
 import { scanChunk, type Scan } from "./scan/scan.ts";
 import { RESULT_FORMATS } from "./sql/formats.ts";
-import type { SqlChunk } from "./sql/layout.ts";
+import type { Layout, SqlChunk } from "./sql/layout.ts";
 import { writeTemporarySegment, type TemporaryRows, type TemporarySegment } from "./temporary-segment.ts";
 
+/** The main loop keeps the first element of `demand` set while a task waits for an actor, or an actor for a task. */
+export type ActorSetup = { arenaBytes: number; demand: Int32Array };
+
 export type ShardPart = { holder: HolderData; position: number };
+
+/**
+ * Spares a small result a further task. The first chunk of a native result comes encoded, and so does a SQL result that
+ * is one chunk, as its whole response but for the ending.
+ */
+export type EarlyEncoding = "native" | { layout: Layout; outputs: string[] } | null;
 
 /** Each task's message and reply. */
 export type Tasks = MergingTasks & {
@@ -35,8 +44,7 @@ export type Tasks = MergingTasks & {
     given: { query: ActorQuery; parts: ShardPart[]; maxBytes: number; dividing: Dividing | null };
     result: { parcels: Parcel[]; done: number; resumeAt: number };
   };
-  /** With `encodeFirst`, a small result needs no further task. */
-  finish: { given: Finishing & { encodeFirst: boolean }; result: (ResultRows | EncodedRows)[] };
+  finish: { given: Finishing & { encoding: EarlyEncoding }; result: (ResultRows | EncodedRows)[] };
   sort: { given: Sorting; result: ResultRows[] };
   encode: { given: { query: AggregatingQuery; rows: ResultRows }; result: EncodedRows };
   scan: { given: { query: Scan; holder: HolderData; limit: number }; result: Collected };
@@ -60,8 +68,10 @@ export type Reply<K extends TaskName = TaskName> = {
 
 type Handled<K extends TaskName> = { result: Tasks[K]["result"]; transfer: Transferable[] };
 
-/** A shard starts no further part after this long, so that other queries get their turn. */
-const SHARD_BUDGET_MS = 15;
+/** After this long a shard starts no further part if there is demand: others get their turn, or share the rest. */
+const SHARD_TURN_MS = 15;
+/** After this long it starts none in any case, which bounds the results that it holds. */
+const SHARD_LIMIT_MS = 60;
 
 const resultBuffers = (chunks: readonly (ResultRows | EncodedRows)[]): ArrayBuffer[] =>
   chunks.flatMap((chunk) =>
@@ -79,6 +89,17 @@ function encodedFrom(parts: readonly { batch: Batch }[], result: EncodedRows): R
   return encoded(result);
 }
 
+function encodedEarly(
+  first: ResultRows,
+  isOnly: boolean,
+  { query, encoding }: Tasks["finish"]["given"],
+): ResultRows | EncodedRows | Promise<EncodedRows> {
+  if (encoding === "native") return encodeAggregated(first, query as AggregatingQuery);
+  if (encoding === null || !isOnly || first.batch.rows === 0) return first;
+  const { layout, outputs } = encoding;
+  return RESULT_FORMATS[layout.format].encode({ layout, parts: [{ ...asScanned(first), outputs }], isFirst: true });
+}
+
 function withHolder<T>(data: HolderData, control: CursorControl, read: (holder: CursorHolder) => T): T {
   using holder = new CursorHolder(data, control);
   return withArena(() => read(holder));
@@ -87,6 +108,7 @@ function withHolder<T>(data: HolderData, control: CursorControl, read: (holder: 
 type Handler<K extends TaskName> = (
   given: Tasks[K]["given"],
   control: CursorControl,
+  demand: Int32Array,
 ) => Handled<K> | Promise<Handled<K>>;
 
 const givingParcels =
@@ -102,13 +124,13 @@ const HANDLERS: { [K in TaskName]: Handler<K> } = {
     return { result: null, transfer: [] };
   },
   spec: async ({ query }) => ({ result: (await engineOf(query)).spec(query), transfer: [] }),
-  shard: async ({ query, parts, maxBytes, dividing }, control) => {
+  shard: async ({ query, parts, maxBytes, dividing }, control, demand) => {
     const engine = await engineOf(query);
     const found: unknown[] = [];
     let [done, resumeAt] = [0, 0];
-    const deadline = performance.now() + SHARD_BUDGET_MS;
+    const start = performance.now();
     for (const { holder, position } of parts) {
-      if (done > 0 && performance.now() > deadline) break;
+      if (done > 0 && performance.now() - start > (Atomics.load(demand, 0) ? SHARD_TURN_MS : SHARD_LIMIT_MS)) break;
       const ran = withHolder(holder, control, (opened) => engine.run(opened, query, { control, position, maxBytes }));
       found.push(...ran.partials);
       resumeAt = ran.resumeAt ?? 0;
@@ -130,11 +152,9 @@ const HANDLERS: { [K in TaskName]: Handler<K> } = {
     return { result, transfer: resultBuffers(result) };
   },
   finish: async (given, control) => {
-    const { query, encodeFirst } = given;
     const result = await finishParcels(given, control);
-    const [first] = result;
-    if (encodeFirst && first && !(first instanceof Uint8Array))
-      result[0] = encodeAggregated(first, query as AggregatingQuery);
+    if (result[0] && !(result[0] instanceof Uint8Array))
+      result[0] = await encodedEarly(result[0], result.length === 1, given);
     return { result, transfer: resultBuffers(result) };
   },
   encode: ({ query, rows }) => encoded(encodeAggregated(rows, query)),
@@ -150,11 +170,10 @@ const HANDLERS: { [K in TaskName]: Handler<K> } = {
   },
 };
 
-export async function handleMessage<K extends TaskName>({
-  task,
-  given,
-  canceled,
-}: Message<K>): Promise<{ reply: Reply<K>; transfer: Transferable[] }> {
+export async function handleMessage<K extends TaskName>(
+  { task, given, canceled }: Message<K>,
+  demand: Int32Array,
+): Promise<{ reply: Reply<K>; transfer: Transferable[] }> {
   const started = sharedNow();
   const fallbacks = new Set<string>();
   const control: CursorControl = {
@@ -166,7 +185,7 @@ export async function handleMessage<K extends TaskName>({
   let transfer: Transferable[] = [];
   const outcome = await outcomeOf(async () => {
     requireRole("processing", "running an engine");
-    const handled = await HANDLERS[task](given, control);
+    const handled = await HANDLERS[task](given, control, demand);
     transfer = [...new Set(handled.transfer)];
     return handled.result;
   });

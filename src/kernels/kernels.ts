@@ -15,14 +15,27 @@ export type Kernels = ListedApart & {
   // aggregate.ts
   scatterCount: (groups: Ptr, count: number, counts: Ptr) => void;
   scatterCountMasked: (groups: Ptr, mask: Ptr, count: number, counts: Ptr) => void;
-  scatterLongs: (operation: number, groups: Ptr, values: Ptr, count: number, states: Ptr, counts: Ptr) => void;
-  scatterDoubles: (operation: number, groups: Ptr, values: Ptr, count: number, states: Ptr, counts: Ptr) => void;
+  scatterLongs: (isGreatest: boolean, groups: Ptr, values: Ptr, count: number, states: Ptr) => void;
+  scatterDoubles: (isGreatest: boolean, groups: Ptr, values: Ptr, count: number, states: Ptr) => void;
   reduceLongs: (operation: number, values: Ptr, count: number, state: Ptr) => void;
   reduceDoubles: (operation: number, values: Ptr, count: number, state: Ptr) => void;
   sumPacked: (packed: Ptr, width: number, base: bigint, count: number, state: Ptr) => void;
   sumDecimals: (packed: Ptr, width: number, base: bigint, count: number, divisor: number, state: Ptr) => void;
   occupiedGroups: (counts: Ptr, size: number, groups: Ptr) => number;
   countUnskipped: (counts: Ptr, skipped: Ptr, groups: Ptr, count: number, output: Ptr) => void;
+
+  // totals.ts
+  addToTotals: (
+    isDouble: boolean,
+    groups: Ptr,
+    values: Ptr,
+    skips: Ptr,
+    count: number,
+    totals: Ptr,
+    skippedTotals: Ptr,
+  ) => void;
+  countTotals: (isDouble: boolean, totals: Ptr, size: number, counts: Ptr) => void;
+  gatherTotals: (totals: Ptr, groups: Ptr, count: number, sums: Ptr, nulls: Ptr) => void;
 
   // dictionary.ts
   listEntries: (offsets: Ptr, bytes: Ptr, size: number, skip: number, isText: boolean, records: Ptr) => void;
@@ -78,6 +91,7 @@ export type Kernels = ListedApart & {
   gatherIds: (packed: Ptr, width: number, base: number, rows: Ptr, count: number, output: Ptr) => void;
   gatherBytes: (bytes: Ptr, rows: Ptr, count: number, output: Ptr) => void;
   widenFloats: (floats: Ptr, count: number, output: Ptr) => void;
+  unpackDoubles: (packed: Ptr, width: number, base: number, count: number, divisor: number, output: Ptr) => void;
   decimalsToDoubles: (values: Ptr, count: number, divisor: number) => void;
   fillMasked: (values: Ptr, mask: Ptr, count: number, filler: bigint, output: Ptr) => void;
 

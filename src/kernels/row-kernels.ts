@@ -18,8 +18,8 @@ export const ANY_BYTE = 0xff;
 
 export type RowKernels = {
   // arithmetic.ts
-  combineLongs: (operation: number, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
-  combineDoubles: (operation: number, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
+  combineLongs: (operation: number, a: Ptr, b: Ptr, constants: number, count: number, output: Ptr) => void;
+  combineDoubles: (operation: number, a: Ptr, b: Ptr, constants: number, count: number, output: Ptr) => void;
   divideLongs: (isRemainder: boolean, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
   remainderOfDoubles: (a: Ptr, b: Ptr, count: number, output: Ptr) => void;
   combineBits: (operation: number, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
@@ -42,21 +42,17 @@ export type RowKernels = {
   isUniform: (values: Ptr, count: number) => Bool;
   narrowIds: (values: Ptr, count: number, ids: Ptr) => void;
 
-  // masks.ts
+  // ranges.ts
   markRange: (values: Ptr, width: number, count: number, low: bigint, span: bigint, hits: Ptr) => void;
+  setRangeBits: (values: Ptr, width: number, count: number, low: bigint, span: bigint, bits: Ptr) => void;
   searchRanges: (values: Ptr, count: number, mins: Ptr, maxes: Ptr, ranges: number, hits: Ptr) => void;
   fillSieve: (mins: Ptr, maxes: Ptr, ranges: number, sieve: Ptr, bits: number) => void;
-  siftRanges: (
-    values: Ptr,
-    count: number,
-    mins: Ptr,
-    maxes: Ptr,
-    ranges: number,
-    sieve: Ptr,
-    bits: number,
-    hits: Ptr,
-  ) => void;
-  lookUpBytes: (values: Ptr, width: number, count: number, bias: bigint, table: Ptr, last: number, hits: Ptr) => void;
+  sieveSlots: (values: Ptr, count: number, bits: number, slots: Ptr) => void;
+  confirmRanges: (values: Ptr, count: number, mins: Ptr, maxes: Ptr, ranges: number, hits: Ptr) => void;
+  lookUpClamped: (values: Ptr, width: number, count: number, bias: bigint, table: Ptr, last: number, hits: Ptr) => void;
+  lookUpBytes: (values: Ptr, width: number, count: number, table: Ptr, hits: Ptr) => void;
+
+  // masks.ts
   fillMask: (mask: Ptr, count: number, isSet: boolean) => void;
   copyMask: (mask: Ptr, count: number, output: Ptr) => void;
   invertMask: (mask: Ptr, count: number, output: Ptr) => void;
@@ -65,6 +61,12 @@ export type RowKernels = {
   subtractMasks: (a: Ptr, b: Ptr, count: number, output: Ptr) => void;
   countMask: (mask: Ptr, count: number) => number;
   maskToRows: (mask: Ptr, count: number, firstRow: number, rows: Ptr) => number;
+  setEveryBit: (bits: Ptr, count: number) => void;
+  countBits: (bits: Ptr, count: number) => number;
+  putMaskedBits: (mask: Ptr, count: number, isSet: boolean, bits: Ptr) => void;
+  keepMaskedBits: (mask: Ptr, count: number, bits: Ptr) => void;
+  bitsToMask: (bits: Ptr, count: number, mask: Ptr) => void;
+  bitsToRows: (bits: Ptr, count: number, passing: number, rows: Ptr) => void;
 
   // print.ts
   printLongs: (values: Ptr, count: number, cells: Ptr, texts: Ptr) => void;

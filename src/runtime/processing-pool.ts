@@ -5,7 +5,7 @@ import { Piscina } from "piscina";
 import { messageOf, ThawError, unwrap } from "../core/errors.ts";
 import { builtFile } from "../core/package-files.ts";
 import { indexesBelow } from "../core/search.ts";
-import type { Message, Reply, TaskName } from "../engine/actor.ts";
+import type { ActorSetup, Message, Reply, TaskName } from "../engine/actor.ts";
 import type { Transferable } from "../engine/merging/parcels.ts";
 import { PriorityLine } from "./priority-line.ts";
 
@@ -37,12 +37,12 @@ const SPARE_IDLE_MS = 5000;
 type Task = { query: AbortSignal; crew?: Crew };
 type Crew = { actors: Piscina; busy: number };
 
-function startCrew(arenaBytes: number, size: { minThreads: number; maxThreads: number }): Crew {
+function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThreads: number }): Crew {
   const actors = new Piscina({
     ...size,
     filename: builtFile("workers/processing.js"),
     idleTimeout: SPARE_IDLE_MS,
-    workerData: { arenaBytes },
+    workerData,
     recordTiming: false,
     // Flags of the host process, such as --input-type, can stop a worker from starting.
     execArgv: [],
@@ -55,8 +55,9 @@ function startCrew(arenaBytes: number, size: { minThreads: number; maxThreads: n
 export async function startProcessingPool(config: PoolConfig): Promise<ProcessingPool> {
   const { threads, arenaBytes, maxQueryMemory, logger } = config;
   const maxSpares = Math.max(threads, MIN_SPARES);
-  const regulars = startCrew(arenaBytes, { minThreads: threads, maxThreads: threads });
-  const spares = startCrew(arenaBytes, { minThreads: 0, maxThreads: maxSpares });
+  const demand = new Int32Array(new SharedArrayBuffer(4));
+  const regulars = startCrew({ arenaBytes, demand }, { minThreads: threads, maxThreads: threads });
+  const spares = startCrew({ arenaBytes, demand }, { minThreads: 0, maxThreads: maxSpares });
   // A query keeps at most one task for each actor here, so first come, first served takes queries in turn.
   const waiting = new PriorityLine<Task>();
   const overdue = new Set<Task>();
@@ -68,14 +69,19 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
     return [...overdue].some((task) => task.query === query) ? undefined : spares;
   }
 
+  const publishDemand = (hasWaiting: boolean): void =>
+    void Atomics.store(demand, 0, Number(hasWaiting || regulars.busy < threads));
+
   function assign(task: Task): boolean {
     task.crew = crewFor(task);
     if (task.crew) task.crew.busy++;
+    publishDemand(!task.crew || waiting.length > 0);
     return task.crew !== undefined;
   }
 
   function startWaiting(): void {
     while ((regulars.busy < threads || overdue.size > 0) && waiting.callNext(assign));
+    publishDemand(waiting.length > 0);
   }
 
   /** Piscina kills the worker on an abort, so it hears of one only if the actor ignores the message's flag. */

@@ -6,6 +6,7 @@ import { columnOfValues } from "../../src/core/batch.ts";
 import { ALL } from "../../src/core/granularity.ts";
 import { ETERNITY } from "../../src/core/interval.ts";
 import { emptyStats } from "../../src/core/query-stats.ts";
+import { restored } from "../../src/cursor/flattened.ts";
 import type { HolderData } from "../../src/cursor/holder-data.ts";
 import { DEFAULT_CONTEXT } from "../../src/query/context.ts";
 import type { CursorBuildSpec } from "../../src/query/cursor-build-spec.ts";
@@ -83,7 +84,7 @@ export function expectedSum(columns: string[], start: number, end: number): bigi
 export function sumOf(holder: HolderData, columns: string[]): bigint {
   using reader = new PinnedReader(holder.pinned);
   let sum = 0n;
-  for (const { layout } of holder.columns.filter(({ name }) => columns.includes(name))) {
+  for (const { layout } of holder.columns.map(restored).filter(({ name }) => columns.includes(name))) {
     for (const block of holder.blocks) {
       const value = longReader(reader.read(layout.firstFile + block));
       for (let row = 0; row < rowsInBlock(holder, block); row++) sum += value(row)!;

@@ -8,7 +8,7 @@ import { formatExpression } from "../../expression/parse.ts";
 import { CHAIN, chainLinks } from "../../expression/syntax.ts";
 import { addressOf } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
-import type { Frame, StoredVectors } from "../frame.ts";
+import { storedAsDoubles, type Frame, type StoredVectors } from "../frame.ts";
 import { storedInputs } from "../table-columns.ts";
 import type { CodedVector, NumberVector } from "../vectors.ts";
 import { CHOICE_RULES } from "./choices.ts";
@@ -48,14 +48,16 @@ function constantOf(selector: Selector): Value | undefined {
   }
 }
 
+function numbersStep(form: NumberVector["kind"], vectors: () => NumberVector): Step {
+  const get = (): Lanes => {
+    const { values, nulls } = vectors();
+    return { values: values.byteOffset, nulls: addressOf(nulls), doubts: 0 };
+  };
+  return { form, get };
+}
+
 function storedStep(frame: Frame, stored: StoredVectors): Step {
-  if (stored.column.kind !== "coded") {
-    const get = (): Lanes => {
-      const { values, nulls } = stored.get() as NumberVector;
-      return { values: values.byteOffset, nulls: addressOf(nulls), doubts: 0 };
-    };
-    return { form: stored.column.kind, get };
-  }
+  if (stored.column.kind !== "coded") return numbersStep(stored.column.kind, stored.get as () => NumberVector);
   const { kernels } = frame.arena;
   const [values, nulls] = [newLanes(frame), newMask(frame)];
   const get = (): Lanes => {
@@ -122,8 +124,15 @@ class Compiler {
     const key = form ?? "own";
     const known = node.forms.get(key);
     if (known) known.readers++;
-    else node.forms.set(key, counted(this.frame, form ? inForm(this.frame, this.step(expr), form) : this.build(node)));
+    else node.forms.set(key, counted(this.frame, form ? this.converted(expr, form) : this.build(node)));
     return node.forms.get(key)!.step;
+  }
+
+  private converted(expr: Expr, form: Form): Step {
+    const { frame } = this;
+    const stored = expr.kind === "column" && !frame.virtual(expr.name) ? frame.stored(expr.name) : undefined;
+    const isUnpackedAsCast = form === "double" && stored?.column.kind === "long";
+    return isUnpackedAsCast ? numbersStep(form, storedAsDoubles(frame, stored)) : inForm(frame, this.step(expr), form);
   }
 
   private node(expr: Expr): Node {

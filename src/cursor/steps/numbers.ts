@@ -17,7 +17,8 @@ const binaryStep = (frame: Frame, a: Step, b: Step, kernel: BinaryKernel): Step 
 export function combined(frame: Frame, operator: keyof typeof OPERATORS, a: Step, b: Step): Step {
   const { combineLongs, combineDoubles } = frame.arena.kernels;
   const [combine, operation] = [a.form === "long" ? combineLongs : combineDoubles, OPERATORS[operator]];
-  return binaryStep(frame, a, b, (x, y, count, output) => combine(operation, x, y, count, output));
+  const constants = (a.constant === undefined ? 0 : 1) | (b.constant === undefined ? 0 : 2);
+  return binaryStep(frame, a, b, (x, y, count, output) => combine(operation, x, y, constants, count, output));
 }
 
 export function dividedLongs(frame: Frame, a: Step, b: Step, isRemainder: boolean): Step {

@@ -91,14 +91,14 @@ export function entryStates(frame: Frame, input: StoredVectors, learner: EntryLe
       memory.fill(STATES.unknown, table, table + current.size);
       learner.restart?.(current.size);
     }
-    input.lookUp(table, current.size, states);
+    input.lookUp(table, states);
     for (let row = 0; (row = kernels.nextUnknown(states, wanted, row, frame.size)) < frame.size;) {
       const id = (input.get() as CodedVector).ids[row]!;
       const isNew = memory[table + id] === STATES.unknown;
       if (isNew && learner.learnAll && isWorthAll(wanted)) {
         missesLeft = Infinity;
         learner.learnAll(table);
-        input.lookUp(table, current.size, states);
+        input.lookUp(table, states);
         row = 0;
         continue;
       }

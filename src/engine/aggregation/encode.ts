@@ -2,8 +2,10 @@
 import { cellReader, type Batch, type LongData } from "../../core/batch.ts";
 import { granularityZone } from "../../core/granularity.ts";
 import { formatTimestamp } from "../../core/time/iso.ts";
+import { TIME_COLUMN } from "../../core/types.ts";
 import type { NativeQuery } from "../../query/model.ts";
 import type { EncodedRows, ResultRows } from "../engine.ts";
+import type { ScannedRows } from "../scan/encode.ts";
 import { arrayTemplate, jsonCells, objectTemplate, timeCells } from "../text/json-cells.ts";
 import { buildText, type RowTemplate } from "../text/text-builder.ts";
 
@@ -47,4 +49,10 @@ export function encodeAggregated({ batch, buckets }: ResultRows, query: Aggregat
       text.append("]}");
     }
   });
+}
+
+/** The first column of an aggregated result is its bucket, which an output called `__time` takes the place of. */
+export function asScanned({ batch: { rows, columns } }: ResultRows): ScannedRows {
+  const hasOwnTime = columns.findLastIndex(({ name }) => name === TIME_COLUMN) > 0;
+  return { batch: { rows, columns: hasOwnTime ? columns.slice(1) : columns }, start: 0, end: rows, segmentId: null };
 }

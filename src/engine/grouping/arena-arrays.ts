@@ -9,11 +9,11 @@ export class GrowingArray {
   private length = 0;
   private capacity = 0;
   private readonly arena: Arena;
-  private readonly width: 4 | 8;
+  private readonly width: 4 | 8 | 16;
   private readonly initial: bigint;
 
   /** New elements have the bits of `initial`, which must be 0 unless they are eight bytes wide. */
-  constructor(arena: Arena, width: 4 | 8, initial = 0n) {
+  constructor(arena: Arena, width: 4 | 8 | 16, initial = 0n) {
     this.arena = arena;
     this.width = width;
     this.initial = initial;

@@ -45,7 +45,7 @@ function columnKey(cursor: VectorCursor, name: string, limits: TableLimits): Key
     return { schema, newCoder: () => dictionaryCoder(frame, selector as VectorSelector<CodedVector>) };
   const numbers = selector as VectorSelector<NumberVector>;
   const bounds = storedBounds(cursor, name);
-  const isNarrow = bounds && bounds.max - bounds.min < maxDirectSlots(limits.rows);
+  const isNarrow = bounds && bounds.max - bounds.min < maxDirectSlots(limits);
   return {
     schema,
     newCoder: () =>
@@ -96,7 +96,7 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
   const rows = Math.min(cursor.blocks.length * frame.table.blockRows, frame.table.rows);
   // A state without a kernel costs far more to make, send and merge than any lookup.
   const mayGiveUpAt = grouping.aggregators.every(kernelOperation) ? grouping.mayRepeatFrom : Infinity;
-  const limits: TableLimits = { rows, mayGiveUpAt, hasGivenUp: false };
+  const limits: TableLimits = { rows, likelyRows: rows * cursor.passingShare(), mayGiveUpAt, hasGivenUp: false };
   const keys = [
     ...(grouping.buckets ? [timeKey(cursor, grouping.buckets, limits)] : []),
     ...grouping.keys.map((name) => columnKey(cursor, name, limits)),
@@ -110,23 +110,24 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
     const coders = keys.map(({ newCoder }) => newCoder());
     const paired = coders.length > 0 ? coders.reduce((major, minor) => pairCoder(frame, major, minor, limits)) : NO_KEY;
     const hasLanes =
-      mayGiveUpAt < Infinity && grouping.keys.length > 0 && !paired.grows && paired.size() <= maxLanedGroups(rows);
+      mayGiveUpAt < Infinity &&
+      grouping.keys.length > 0 &&
+      !paired.grows &&
+      paired.size() <= maxLanedGroups(limits.likelyRows);
     const coder = hasLanes ? pairCoder(frame, paired, laneCoder(frame), limits) : paired;
     const table: GroupTable = {
       coder,
       rowCounts: new GrowingArray(frame.arena, 4),
       states: makers.map((make) => make()),
     };
-    const counter = table.states.find(({ canCountRows }) => canCountRows);
+    const counter = table.states.find(({ tallyRows }) => tallyRows);
     let size = 0;
     let isFull = false;
     do {
       const groups = coder.codes();
       size = coder.size();
-      const rowCounts = table.rowCounts.reserve(size);
-      const counting = typeof groups === "number" ? undefined : counter;
-      if (!counting) countRows(frame, groups, 0, rowCounts);
-      for (const states of table.states) states.add(groups, size, states === counting ? rowCounts : 0);
+      if (!counter) countRows(frame, groups, 0, table.rowCounts.reserve(size));
+      for (const states of table.states) states.add(groups, size);
       cursor.advance();
       if (cursor.isDone() || cursor.block() === block) continue;
       block = cursor.block();
@@ -134,6 +135,7 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
       if (isFull || coder.isOutdated()) break;
     } while (!cursor.isDone());
 
+    counter?.tallyRows!(table.rowCounts.reserve(size), size);
     batches.push({ ...toBatch(cursor, keys, table, size), mayRepeat: hasLanes || limits.hasGivenUp });
     finished += batches.at(-1)!.rows;
     if (isFull) return { batches, resumeAt: block };

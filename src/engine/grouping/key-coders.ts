@@ -108,13 +108,14 @@ export function hashCoder(frame: Frame, selector: VectorSelector<NumberVector>, 
 }
 
 /** A table with a slot for every possible key beats hashing until it has about as many slots as there are rows. */
-export const maxDirectSlots = (rows: number): number => Math.min(Math.max(2 * rows, 4096), 2 ** 22);
+export const maxDirectSlots = ({ likelyRows }: TableLimits): number =>
+  Math.min(Math.max(2 * likelyRows, 4096), 2 ** 22);
 
 /** One coder for two keys. Few combinations are numbered by arithmetic, and more by hashing. */
 export function pairCoder(frame: Frame, major: KeyCoder, minor: KeyCoder, limits: TableLimits): KeyCoder {
   const { arena } = frame;
   const { kernels } = arena;
-  const isDirect = !major.grows && !minor.grows && major.size() * minor.size() <= maxDirectSlots(limits.rows);
+  const isDirect = !major.grows && !minor.grows && major.size() * minor.size() <= maxDirectSlots(limits);
   const table = isDirect ? undefined : new KeyTable(arena, limits);
   const [output, majors, minors, keys] = [
     frame.newIds(),

@@ -12,6 +12,8 @@ const MAX_NEW_SHARE = 0.6;
 export type TableLimits = {
   /** The most rows that there can be. */
   rows: number;
+  /** A guess at how many of them pass the filter. */
+  likelyRows: number;
   /** From this size on, a table may give up on looking keys up, and leave merging them to a later step. */
   mayGiveUpAt: number;
   hasGivenUp: boolean;

@@ -13,10 +13,10 @@ import { copyNumbersOut, GrowingArray, maskOfZeros } from "./arena-arrays.ts";
 import type { Codes } from "./key-coders.ts";
 
 export type States = {
-  /** Whether `add` can count rows that have a group each, on its way. */
-  canCountRows: boolean;
-  /** Folds the current vector in. Its groups are below `size`. `rowCounts` is 0 unless it is to count them there. */
-  add: (groups: Codes, size: number, rowCounts: Ptr) => void;
+  /** Folds the current vector in. Its groups are below `size`. */
+  add: (groups: Codes, size: number) => void;
+  /** Adds to `rowCounts` how many rows each group was given, if these states count that on their way. */
+  tallyRows?: (rowCounts: Ptr, size: number) => void;
   /** The states of the listed groups. `rowCounts` has the number of rows in each of the `size` groups. */
   column: (groups: Ptr, count: number, rowCounts: Ptr, size: number) => BatchColumn;
 };
@@ -27,8 +27,8 @@ const bitsOf = (value: number): bigint => new BigInt64Array(Float64Array.of(valu
 
 /** The value that leaves a state as it is. It stands in for the rows that are skipped. */
 const IDENTITIES = {
-  LONG: { sum: 0n, min: LONG_MAX, max: LONG_MIN },
-  DOUBLE: { sum: bitsOf(0), min: bitsOf(Infinity), max: bitsOf(-Infinity) },
+  LONG: { min: LONG_MAX, max: LONG_MIN },
+  DOUBLE: { min: bitsOf(Infinity), max: bitsOf(-Infinity) },
 };
 
 export const stateSchema = (aggregator: Aggregator): ColumnSchema => ({
@@ -52,9 +52,9 @@ function skippedRows(frame: Frame, kept: (() => Ptr) | undefined, input: Numbers
   return () => {
     const { size } = frame;
     const nulls = addressOf(input?.get().nulls ?? null);
-    if (!kept && !nulls) return 0;
-    if (kept) kernels.invertMask(kept(), size, skipped);
-    if (nulls) kernels.orMasks(kept ? skipped : nulls, nulls, size, skipped);
+    if (!kept) return nulls;
+    kernels.invertMask(kept(), size, skipped);
+    if (nulls) kernels.orMasks(skipped, nulls, size, skipped);
     return skipped;
   };
 }
@@ -63,8 +63,8 @@ function skippedRows(frame: Frame, kept: (() => Ptr) | undefined, input: Numbers
 const MIN_PACKED_DECIMALS = 256;
 
 /** For a plain sum of a stored column. Adds the vector to one state without unpacking it, or says that it cannot. */
-function packedSummer(frame: Frame, { inputs: [expr], filter }: Aggregator, { op, type }: Operation) {
-  const isPlainSum = op === "sum" && !filter && expr?.kind === "column" && !frame.virtual(expr.name);
+function packedSummer(frame: Frame, { inputs: [expr], filter }: Aggregator, { type }: Operation) {
+  const isPlainSum = !filter && expr?.kind === "column" && !frame.virtual(expr.name);
   const stored = isPlainSum ? frame.stored(expr.name) : undefined;
   if (stored?.column.kind !== (type === "LONG" ? "long" : "double")) return undefined;
   const { kernels } = frame.arena;
@@ -80,30 +80,73 @@ function packedSummer(frame: Frame, { inputs: [expr], filter }: Aggregator, { op
   };
 }
 
+/** Each group has a total of its values, and from the first row that is skipped another of those, which only counts. */
+function sumStates(frame: Frame, aggregator: Aggregator, operation: Operation, input: Numbers, skip: () => Ptr) {
+  const { arena } = frame;
+  const { kernels } = arena;
+  const isDouble = operation.type !== "LONG";
+  const sumPacked = packedSummer(frame, aggregator, operation);
+  const filled = frame.newNumbers("long").values.byteOffset;
+  const reduce = isDouble ? kernels.reduceDoubles : kernels.reduceLongs;
+  const countInto = (total: Ptr, values: number): void => {
+    if (isDouble) arena.doubles[total / 8 + 1]! += values;
+    else arena.words[total / 4 + 2]! += values;
+  };
+
+  return (): States => {
+    const [totals, skippedTotals] = [new GrowingArray(arena, 16), new GrowingArray(arena, 16)];
+    function addToOne(group: number, size: number): void {
+      const total = totals.reserve(size) + group * 16;
+      if (sumPacked?.(total)) return countInto(total, frame.size);
+      const [skips, values] = [skip(), input.get().values.byteOffset];
+      if (skips) kernels.fillMasked(values, skips, frame.size, 0n, filled);
+      reduce(FOLDS.sum, skips ? filled : values, frame.size, total);
+      const skipped = skips && kernels.countMask(skips, frame.size);
+      countInto(total, frame.size - skipped);
+      if (skipped > 0) countInto(skippedTotals.reserve(size) + group * 16, skipped);
+    }
+    const add: States["add"] = (groups, size) => {
+      if (typeof groups === "number") return addToOne(groups, size);
+      const [skips, values] = [skip(), input.get().values.byteOffset];
+      const others = skips && skippedTotals.reserve(size);
+      kernels.addToTotals(isDouble, groups.byteOffset, values, skips, frame.size, totals.reserve(size), others);
+    };
+    const tallyRows: States["tallyRows"] = (rowCounts, size) => {
+      for (const each of [totals, skippedTotals])
+        if (each.address) kernels.countTotals(isDouble, each.reserve(size), size, rowCounts);
+    };
+    const column: States["column"] = (groups, count) => {
+      const [sums, nulls] = [arena.allocate(count * 8), arena.allocate(count)];
+      kernels.gatherTotals(totals.address, groups, count, sums, nulls);
+      const data = copyNumbersOut(arena, isDouble ? "double" : "long", sums, nulls, count);
+      return { ...stateSchema(aggregator), data };
+    };
+    return { add, tallyRows, column };
+  };
+}
+
 /**
- * Counting the rows that are skipped, and not those that are used, costs nothing while there are no nulls. A state is
- * null if all of its group's rows were skipped.
+ * Counts, or given an input its least or greatest value. Counting the rows that are skipped, and not those that are used,
+ * costs nothing while there are no nulls. A state is null if all of its group's rows were skipped.
  */
-function kernelStates(
+function foldedStates(
   frame: Frame,
   aggregator: Aggregator,
   { op, type }: Operation,
   input: Numbers | undefined,
-  kept: (() => Ptr) | undefined,
+  skip: () => Ptr,
 ): () => States {
   const { arena } = frame;
   const { kernels } = arena;
-  const skip = skippedRows(frame, kept, input);
-  const sumPacked = packedSummer(frame, aggregator, { op, type });
   const filled = frame.newNumbers("long").values.byteOffset;
-  const [fold, identity] = op === "count" ? [FOLDS.sum, 0n] : [FOLDS[op], IDENTITIES[type][op]];
+  const extreme = op === "max" ? "max" : "min";
+  const identity = IDENTITIES[type][extreme];
   const [reduce, scatter] =
     type === "LONG" ? [kernels.reduceLongs, kernels.scatterLongs] : [kernels.reduceDoubles, kernels.scatterDoubles];
 
   return () => {
     const [states, skipCounts] = [new GrowingArray(arena, 8, identity), new GrowingArray(arena, 4)];
-    const add: States["add"] = (groups, size, rowCounts) => {
-      if (typeof groups === "number" && sumPacked?.(states.reserve(size) + groups * 8)) return;
+    const add: States["add"] = (groups, size) => {
       const skipped = skip();
       if (skipped) countRows(frame, groups, skipped, skipCounts.reserve(size));
       if (!input) return;
@@ -112,8 +155,8 @@ function kernelStates(
         kernels.fillMasked(values, skipped, frame.size, identity, filled);
         values = filled;
       }
-      if (typeof groups === "number") reduce(fold, values, frame.size, states.reserve(size) + groups * 8);
-      else scatter(fold, groups.byteOffset, values, frame.size, states.reserve(size), rowCounts);
+      if (typeof groups === "number") reduce(FOLDS[extreme], values, frame.size, states.reserve(size) + groups * 8);
+      else scatter(extreme === "max", groups.byteOffset, values, frame.size, states.reserve(size));
     };
     const column: States["column"] = (groups, count, rowCounts, size) => {
       const values = arena.allocate(count * 8);
@@ -127,7 +170,7 @@ function kernelStates(
         data: copyNumbersOut(arena, type === "LONG" ? "long" : "double", values, nulls, count),
       };
     };
-    return { canCountRows: input !== undefined, add, column };
+    return { add, column };
   };
 }
 
@@ -150,7 +193,7 @@ function plainStates(frame: Frame, aggregator: Aggregator): () => States {
       );
       return columnOfValues(stateSchema(aggregator), values);
     };
-    return { canCountRows: false, add, column };
+    return { add, column };
   };
 }
 
@@ -161,12 +204,15 @@ export function statesMaker(frame: Frame, aggregator: Aggregator): () => States 
   const operation = kernelOperation(aggregator);
   if (!operation) return plainStates(frame, aggregator);
   const kept = aggregator.filter ? passingRows(frame, aggregator.filter) : undefined;
-  if (operation.op === "count") return kernelStates(frame, aggregator, operation, undefined, kept);
+  if (operation.op === "count")
+    return foldedStates(frame, aggregator, operation, undefined, skippedRows(frame, kept, undefined));
 
   const expr = aggregator.inputs[0]!;
   const { type } = compileExpression(expr, frame.rowSelector);
   if (type !== null && !isNumericType(type)) return plainStates(frame, aggregator);
   // The filter may be there to keep a row from the expression.
-  const input = expressionVectors(frame, type === null ? ALWAYS_NULL : expr, kept) as Numbers;
-  return kernelStates(frame, aggregator, operation, castNumbers(frame, input, operation.type), kept);
+  const given = expressionVectors(frame, type === null ? ALWAYS_NULL : expr, kept) as Numbers;
+  const input = castNumbers(frame, given, operation.type);
+  const makeStates = operation.op === "sum" ? sumStates : foldedStates;
+  return makeStates(frame, aggregator, operation, input, skippedRows(frame, kept, input));
 }

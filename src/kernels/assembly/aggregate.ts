@@ -1,20 +1,32 @@
 // Aggregation. A `scatter` kernel folds each value into the state of its row's group; a `reduce` kernel folds them all
-// into one state. States are 64 bits wide and counts 32. Nulls have been replaced by the operation's identity.
+// into one state. States are 64 bits wide and counts 32. Nulls have been replaced by the operation's identity. Sums by
+// group are in totals.ts.
 
-function addOne(group: u32, counts: usize): void {
+function addCount(group: u32, count: u32, counts: usize): void {
   const at = counts + group * 4;
-  store<u32>(at, load<u32>(at) + 1);
+  store<u32>(at, load<u32>(at) + count);
 }
 
 export function scatterCount(groups: usize, count: usize, counts: usize): void {
-  for (const end = groups + count * 4; groups < end; groups += 4) inline.always(addOne(load<u32>(groups), counts));
+  const end = groups + count * 4;
+  for (; groups + 16 <= end; groups += 16) {
+    inline.always(addCount(load<u32>(groups), 1, counts));
+    inline.always(addCount(load<u32>(groups, 4), 1, counts));
+    inline.always(addCount(load<u32>(groups, 8), 1, counts));
+    inline.always(addCount(load<u32>(groups, 12), 1, counts));
+  }
+  for (; groups < end; groups += 4) addCount(load<u32>(groups), 1, counts);
 }
 
 export function scatterCountMasked(groups: usize, mask: usize, count: usize, counts: usize): void {
-  for (let i: usize = 0; i < count; i++) {
-    const at = counts + load<u32>(groups + i * 4) * 4;
-    store<u32>(at, load<u32>(at) + (load<u8>(mask + i) & 1));
+  const end = groups + count * 4;
+  for (; groups + 16 <= end; groups += 16, mask += 4) {
+    inline.always(addCount(load<u32>(groups), load<u8>(mask) & 1, counts));
+    inline.always(addCount(load<u32>(groups, 4), load<u8>(mask, 1) & 1, counts));
+    inline.always(addCount(load<u32>(groups, 8), load<u8>(mask, 2) & 1, counts));
+    inline.always(addCount(load<u32>(groups, 12), load<u8>(mask, 3) & 1, counts));
   }
+  for (; groups < end; groups += 4, mask++) addCount(load<u32>(groups), load<u8>(mask) & 1, counts);
 }
 
 // Operations are types, so that each is compiled into a loop of its own, with no choice left inside it.
@@ -36,36 +48,24 @@ function foldLanes<Op, T>(a: v128, b: v128): v128 {
   return v128.bitselect(a, b, idof<Op>() === idof<Min>() ? i64x2.gt_s(b, a) : i64x2.gt_s(a, b));
 }
 
+/** A state soon stops changing, so the branch is guessed right, and no row waits for another's store. NaN takes it. */
 function foldInto<Op, T extends number>(group: u32, value: T, states: usize): void {
   const at = states + group * 8;
-  store<T>(at, inline.always(fold<Op, T>(load<T>(at), value)));
+  const state = load<T>(at);
+  const isLeast = idof<Op>() === idof<Min>();
+  if (isInteger<T>() ? (isLeast ? value >= state : value <= state) : isLeast ? value > state : value < state) return;
+  store<T>(at, inline.always(fold<Op, T>(state, value)));
 }
 
-function foldAndCount<Op, T extends number>(group: u32, value: T, states: usize, counts: usize): void {
-  inline.always(foldInto<Op, T>(group, value, states));
-  inline.always(addOne(group, counts));
-}
-
-/** Counts the rows too, unless `counts` is 0. The two updates of a row overlap, so that costs little. */
-function scatter<Op, T extends number>(groups: usize, values: usize, count: usize, states: usize, counts: usize): void {
+function scatter<Op, T extends number>(groups: usize, values: usize, count: usize, states: usize): void {
   const end = groups + count * 4;
-  if (counts) {
-    for (; groups + 16 <= end; groups += 16, values += 32) {
-      inline.always(foldAndCount<Op, T>(load<u32>(groups), load<T>(values), states, counts));
-      inline.always(foldAndCount<Op, T>(load<u32>(groups, 4), load<T>(values, 8), states, counts));
-      inline.always(foldAndCount<Op, T>(load<u32>(groups, 8), load<T>(values, 16), states, counts));
-      inline.always(foldAndCount<Op, T>(load<u32>(groups, 12), load<T>(values, 24), states, counts));
-    }
-    scatterCount(groups, (end - groups) / 4, counts);
-  }
   for (; groups + 16 <= end; groups += 16, values += 32) {
     inline.always(foldInto<Op, T>(load<u32>(groups), load<T>(values), states));
     inline.always(foldInto<Op, T>(load<u32>(groups, 4), load<T>(values, 8), states));
     inline.always(foldInto<Op, T>(load<u32>(groups, 8), load<T>(values, 16), states));
     inline.always(foldInto<Op, T>(load<u32>(groups, 12), load<T>(values, 24), states));
   }
-  for (; groups < end; groups += 4, values += 8)
-    inline.always(foldInto<Op, T>(load<u32>(groups), load<T>(values), states));
+  for (; groups < end; groups += 4, values += 8) foldInto<Op, T>(load<u32>(groups), load<T>(values), states);
 }
 
 function reduce<Op, T extends number>(values: usize, count: usize, state: usize): void {
@@ -91,45 +91,20 @@ function reduce<Op, T extends number>(values: usize, count: usize, state: usize)
   store<T>(state, result);
 }
 
-function scatterAs<T extends number>(
-  operation: i32,
-  groups: usize,
-  values: usize,
-  count: usize,
-  states: usize,
-  counts: usize,
-): void {
-  if (operation === SUM) scatter<Sum, T>(groups, values, count, states, counts);
-  else if (operation === MIN) scatter<Min, T>(groups, values, count, states, counts);
-  else scatter<Max, T>(groups, values, count, states, counts);
-}
-
 function reduceAs<T extends number>(operation: i32, values: usize, count: usize, state: usize): void {
   if (operation === SUM) reduce<Sum, T>(values, count, state);
   else if (operation === MIN) reduce<Min, T>(values, count, state);
   else reduce<Max, T>(values, count, state);
 }
 
-export function scatterLongs(
-  operation: i32,
-  groups: usize,
-  values: usize,
-  count: usize,
-  states: usize,
-  counts: usize,
-): void {
-  scatterAs<i64>(operation, groups, values, count, states, counts);
+export function scatterLongs(isGreatest: bool, groups: usize, values: usize, count: usize, states: usize): void {
+  if (isGreatest) scatter<Max, i64>(groups, values, count, states);
+  else scatter<Min, i64>(groups, values, count, states);
 }
 
-export function scatterDoubles(
-  operation: i32,
-  groups: usize,
-  values: usize,
-  count: usize,
-  states: usize,
-  counts: usize,
-): void {
-  scatterAs<f64>(operation, groups, values, count, states, counts);
+export function scatterDoubles(isGreatest: bool, groups: usize, values: usize, count: usize, states: usize): void {
+  if (isGreatest) scatter<Max, f64>(groups, values, count, states);
+  else scatter<Min, f64>(groups, values, count, states);
 }
 
 export function reduceLongs(operation: i32, values: usize, count: usize, state: usize): void {
@@ -140,15 +115,28 @@ export function reduceDoubles(operation: i32, values: usize, count: usize, state
   reduceAs<f64>(operation, values, count, state);
 }
 
+/** Four 32-bit sums of one register's values, unless they are that wide already. */
+function asWords<T>(packed: usize): v128 {
+  let words = v128.load(packed);
+  if (sizeof<T>() === 1) words = i16x8.extadd_pairwise_i8x16_u(words);
+  return sizeof<T>() <= 2 ? i32x4.extadd_pairwise_i16x8_u(words) : words;
+}
+
 function sumOffsets<T>(packed: usize, count: usize): u64 {
   const end = packed + count * sizeof<T>();
-  let sums = i64x2.splat(0);
-  for (; packed + 16 <= end; packed += 16) {
-    let words = v128.load(packed);
-    if (sizeof<T>() === 1) words = i16x8.extadd_pairwise_i8x16_u(words);
-    if (sizeof<T>() <= 2) words = i32x4.extadd_pairwise_i16x8_u(words);
-    sums = i64x2.add(sums, i64x2.add(i64x2.extend_low_i32x4_u(words), i64x2.extend_high_i32x4_u(words)));
+  // Pairs of words are added up as if they were longs. The sum of the high words then tells what the low ones gave.
+  let pairs = i64x2.splat(0);
+  let highs = i64x2.splat(0);
+  for (; packed + 64 <= end; packed += 64) {
+    const a = inline.always(asWords<T>(packed));
+    const b = inline.always(asWords<T>(packed + 16));
+    const c = inline.always(asWords<T>(packed + 32));
+    const d = inline.always(asWords<T>(packed + 48));
+    pairs = i64x2.add(pairs, i64x2.add(i64x2.add(a, b), i64x2.add(c, d)));
+    highs = i64x2.add(highs, i64x2.add(i64x2.shr_u(a, 32), i64x2.shr_u(b, 32)));
+    highs = i64x2.add(highs, i64x2.add(i64x2.shr_u(c, 32), i64x2.shr_u(d, 32)));
   }
+  const sums = i64x2.add(i64x2.sub(pairs, i64x2.shl(highs, 32)), highs);
   let sum = <u64>(i64x2.extract_lane(sums, 0) + i64x2.extract_lane(sums, 1));
   for (; packed < end; packed += sizeof<T>()) sum += <u64>load<T>(packed);
   return sum;

@@ -3,31 +3,46 @@
 const ADD = 0;
 const SUBTRACT = 1;
 const MULTIPLY = 2;
+const DIVIDE = 3;
 
-function combine<T>(operation: i32, a: usize, b: usize, count: usize, output: usize): void {
-  const bytes = count * 8;
-  if (operation === ADD) {
-    for (let i: usize = 0; i < bytes; i += 16) v128.store(output + i, v128.add<T>(v128.load(a + i), v128.load(b + i)));
-  } else if (operation === SUBTRACT) {
-    for (let i: usize = 0; i < bytes; i += 16) v128.store(output + i, v128.sub<T>(v128.load(a + i), v128.load(b + i)));
-  } else if (!isFloat<T>()) {
+function combineTwo<T>(operation: i32, a: usize, b: usize, output: usize): void {
+  if (operation === ADD) v128.store(output, v128.add<T>(v128.load(a), v128.load(b)));
+  else if (operation === SUBTRACT) v128.store(output, v128.sub<T>(v128.load(a), v128.load(b)));
+  else if (!isFloat<T>()) {
     // Few processors multiply 64-bit lanes, and the emulation is slower than this.
-    for (let i: usize = 0; i < bytes; i += 8) store<i64>(output + i, load<i64>(a + i) * load<i64>(b + i));
-  } else if (operation === MULTIPLY) {
-    for (let i: usize = 0; i < bytes; i += 16) v128.store(output + i, f64x2.mul(v128.load(a + i), v128.load(b + i)));
-  } else {
-    for (let i: usize = 0; i < bytes; i += 16) v128.store(output + i, f64x2.div(v128.load(a + i), v128.load(b + i)));
+    store<i64>(output, load<i64>(a) * load<i64>(b));
+    store<i64>(output, load<i64>(a, 8) * load<i64>(b, 8), 8);
+  } else if (operation === MULTIPLY) v128.store(output, f64x2.mul(v128.load(a), v128.load(b)));
+  else v128.store(output, f64x2.div(v128.load(a), v128.load(b)));
+}
+
+/** An operand that is the same in every row is not moved along, which leaves the processor's nearest cache to the others. */
+function combineAll<T>(operation: i32, a: usize, b: usize, constants: i32, count: usize, output: usize): void {
+  const aStep: usize = constants & 1 ? 0 : 64;
+  const bStep: usize = constants & 2 ? 0 : 64;
+  for (const end = output + count * 8; output < end; a += aStep, b += bStep, output += 64) {
+    inline.always(combineTwo<T>(operation, a, b, output));
+    inline.always(combineTwo<T>(operation, a + 16, b + 16, output + 16));
+    inline.always(combineTwo<T>(operation, a + 32, b + 32, output + 32));
+    inline.always(combineTwo<T>(operation, a + 48, b + 48, output + 48));
   }
 }
 
-/** Adds, subtracts or multiplies, wrapping at 64 bits. */
-export function combineLongs(operation: i32, a: usize, b: usize, count: usize, output: usize): void {
-  combine<i64>(operation, a, b, count, output);
+function combine<T>(operation: i32, a: usize, b: usize, constants: i32, count: usize, output: usize): void {
+  if (operation === ADD) inline.always(combineAll<T>(ADD, a, b, constants, count, output));
+  else if (operation === SUBTRACT) inline.always(combineAll<T>(SUBTRACT, a, b, constants, count, output));
+  else if (operation === MULTIPLY) inline.always(combineAll<T>(MULTIPLY, a, b, constants, count, output));
+  else inline.always(combineAll<T>(DIVIDE, a, b, constants, count, output));
+}
+
+/** Adds, subtracts or multiplies, wrapping at 64 bits. The low bits of `constants` say whether `a` is one, and `b`. */
+export function combineLongs(operation: i32, a: usize, b: usize, constants: i32, count: usize, output: usize): void {
+  combine<i64>(operation, a, b, constants, count, output);
 }
 
 /** Adds, subtracts, multiplies or divides. */
-export function combineDoubles(operation: i32, a: usize, b: usize, count: usize, output: usize): void {
-  combine<f64>(operation, a, b, count, output);
+export function combineDoubles(operation: i32, a: usize, b: usize, constants: i32, count: usize, output: usize): void {
+  combine<f64>(operation, a, b, constants, count, output);
 }
 
 /** The quotients or the remainders. A divisor of zero gives an arbitrary value: the caller finds those rows itself. */
@@ -117,16 +132,24 @@ export function roundDoubles(values: usize, count: usize, scale: f64, output: us
   }
 }
 
+// SIMD has no conversion from longs. Each half is put in the low bits of a power of two, which is then taken away again.
+const HALVES = memory.data<u64>([0x4330000000000000, 0x4530000080000000, 0x4530000080100000, 0xffffffff], 8);
+
+function twoDoubles(longs: v128, lowBias: v128, highBias: v128, biases: v128, lowHalves: v128): v128 {
+  const high = f64x2.sub(v128.xor(i64x2.shr_u(longs, 32), highBias), biases);
+  return f64x2.add(high, v128.or(v128.and(longs, lowHalves), lowBias));
+}
+
 export function longsToDoubles(values: usize, count: usize, output: usize): void {
-  // SIMD has no such conversion. Each half is put in the low bits of a power of two, which is then taken away again.
-  const lowBias = i64x2.splat(0x4330000000000000);
-  const highBias = i64x2.splat(0x4530000080000000);
-  const biases = i64x2.splat(0x4530000080100000);
-  const lowHalves = i64x2.splat(0xffffffff);
-  for (let i: usize = 0; i < count * 8; i += 16) {
-    const longs = v128.load(values + i);
-    const high = f64x2.sub(v128.xor(i64x2.shr_u(longs, 32), highBias), biases);
-    v128.store(output + i, f64x2.add(high, v128.or(v128.and(longs, lowHalves), lowBias)));
+  const low = v128.load64_splat(HALVES);
+  const high = v128.load64_splat(HALVES, 8);
+  const both = v128.load64_splat(HALVES, 16);
+  const halves = v128.load64_splat(HALVES, 24);
+  for (const end = output + count * 8; output < end; values += 64, output += 64) {
+    v128.store(output, inline.always(twoDoubles(v128.load(values), low, high, both, halves)));
+    v128.store(output, inline.always(twoDoubles(v128.load(values, 16), low, high, both, halves)), 16);
+    v128.store(output, inline.always(twoDoubles(v128.load(values, 32), low, high, both, halves)), 32);
+    v128.store(output, inline.always(twoDoubles(v128.load(values, 48), low, high, both, halves)), 48);
   }
 }
 

@@ -1,5 +1,5 @@
 // Comparing vectors of 64-bit values into masks, and choosing between vectors by masks.
-import { narrowToBytes } from "./shared";
+import { highLanes, lowLanes, narrowToBytes } from "./shared";
 
 const EQUAL = 0;
 const LESS = 1;
@@ -35,13 +35,17 @@ export function compareDoubles(relation: i32, a: usize, b: usize, count: usize, 
   else inline.always(compareAll<f64>(LESS, a, b, count, mask));
 }
 
+function copyFourMasked(values: usize, mask: v128, output: usize): void {
+  v128.store(output, v128.bitselect(v128.load(values), v128.load(output), inline.always(lowLanes(mask))));
+  v128.store(output, v128.bitselect(v128.load(values, 16), v128.load(output, 16), inline.always(highLanes(mask))), 16);
+}
+
 /** Overwrites the masked rows of `output` with those of `values`. */
 export function copyMasked(values: usize, mask: usize, count: usize, output: usize): void {
-  for (const end = mask + count; mask < end; mask += 4, values += 32, output += 32) {
-    const lanes = i32x4.extend_low_i16x8_s(v128.load8x8_s(mask));
-    v128.store(output, v128.bitselect(v128.load(values), v128.load(output), i64x2.extend_low_i32x4_s(lanes)));
-    const high = v128.bitselect(v128.load(values, 16), v128.load(output, 16), i64x2.extend_high_i32x4_s(lanes));
-    v128.store(output, high, 16);
+  for (const end = mask + count; mask < end; mask += 8, values += 64, output += 64) {
+    const halves = v128.load8x8_s(mask);
+    inline.always(copyFourMasked(values, v128.shuffle<u16>(halves, halves, 0, 0, 1, 1, 2, 2, 3, 3), output));
+    inline.always(copyFourMasked(values + 32, v128.shuffle<u16>(halves, halves, 4, 4, 5, 5, 6, 6, 7, 7), output + 32));
   }
 }
 

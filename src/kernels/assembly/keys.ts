@@ -1,5 +1,5 @@
 // Grouping. Every key becomes a small, dense, 32-bit code, and the codes of several keys are paired into one.
-import { lastAtMost } from "./masks";
+import { lastAtMost } from "./ranges";
 
 /** Codes longs from a narrow range by their distance from `base`. Null rows get 0; `nulls` may be 0. */
 export function offsetCodes(values: usize, nulls: usize, count: usize, base: i64, codes: usize): void {
@@ -30,8 +30,11 @@ export function bucketCodes(times: usize, count: usize, edges: usize, buckets: u
 
 export function pairCodes(major: usize, minor: usize, minorSize: u32, count: usize, codes: usize): void {
   const sizes = i32x4.splat(minorSize);
-  for (let i: usize = 0; i < count * 4; i += 16) {
-    v128.store(codes + i, i32x4.add(i32x4.mul(v128.load(major + i), sizes), v128.load(minor + i)));
+  for (const end = codes + count * 4; codes < end; codes += 64, major += 64, minor += 64) {
+    v128.store(codes, i32x4.add(i32x4.mul(v128.load(major), sizes), v128.load(minor)));
+    v128.store(codes, i32x4.add(i32x4.mul(v128.load(major, 16), sizes), v128.load(minor, 16)), 16);
+    v128.store(codes, i32x4.add(i32x4.mul(v128.load(major, 32), sizes), v128.load(minor, 32)), 32);
+    v128.store(codes, i32x4.add(i32x4.mul(v128.load(major, 48), sizes), v128.load(minor, 48)), 48);
   }
 }
 

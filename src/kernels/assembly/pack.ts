@@ -1,4 +1,6 @@
 // Packed values are unsigned offsets from a base, 0, 1, 2, 4 or 8 bytes wide. `rows` are 32-bit row numbers.
+import { lookUpBytes } from "./ranges";
+import { highLanes, lowLanes } from "./shared";
 
 function packAs<T>(values: usize, count: usize, base: i64, packed: usize): void {
   for (let i: usize = 0; i < count; i++) store<T>(packed + i * sizeof<T>(), load<i64>(values + i * 8) - base);
@@ -13,7 +15,12 @@ export function packLongs(values: usize, count: usize, base: i64, width: usize, 
 
 export function fillLongs(output: usize, count: usize, value: i64): void {
   const values = i64x2.splat(value);
-  for (const end = output + count * 8; output < end; output += 16) v128.store(output, values);
+  for (const end = output + count * 8; output < end; output += 64) {
+    v128.store(output, values);
+    v128.store(output, values, 16);
+    v128.store(output, values, 32);
+    v128.store(output, values, 48);
+  }
 }
 
 /** Four packed values as 32-bit lanes. */
@@ -100,7 +107,7 @@ export function gatherIds(packed: usize, width: usize, base: u32, rows: usize, c
 }
 
 export function gatherBytes(bytes: usize, rows: usize, count: usize, output: usize): void {
-  gather<u8, u8>(bytes, 0, rows, count, output);
+  lookUpBytes(rows, 4, count, bytes, output);
 }
 
 export function widenFloats(floats: usize, count: usize, output: usize): void {
@@ -109,24 +116,66 @@ export function widenFloats(floats: usize, count: usize, output: usize): void {
   }
 }
 
+// SIMD has no conversion from 64-bit integers. The doubles around 1.5 * 2^52 are one apart, so adding an integer below
+// 2^51 in size to that number's bits adds it to its value. A constant that is loaded stays in its register, where the
+// compiler would build a literal anew in each turn of a loop.
+const BIAS = memory.data<f64>([6755399441055744.0], 8);
+
+function quotients(biased: v128, less: v128, divisors: v128, divides: bool): v128 {
+  return divides ? f64x2.div(f64x2.sub(biased, less), divisors) : f64x2.sub(biased, less);
+}
+
+function widenToDoubles<T>(packed: usize, base: f64, count: usize, divisor: f64, divides: bool, output: usize): void {
+  const biases = v128.load64_splat(BIAS);
+  const less = f64x2.splat(load<f64>(BIAS) - base);
+  const divisors = f64x2.splat(divisor);
+  for (const end = output + count * 8; output < end; output += 64, packed += 8 * sizeof<T>()) {
+    const first = inline.always(loadFour<T>(packed));
+    const second = inline.always(loadFour<T>(packed + 4 * sizeof<T>()));
+    const a = v128.or(i64x2.extend_low_i32x4_u(first), biases);
+    const b = v128.or(i64x2.extend_high_i32x4_u(first), biases);
+    const c = v128.or(i64x2.extend_low_i32x4_u(second), biases);
+    const d = v128.or(i64x2.extend_high_i32x4_u(second), biases);
+    v128.store(output, inline.always(quotients(a, less, divisors, divides)));
+    v128.store(output, inline.always(quotients(b, less, divisors, divides)), 16);
+    v128.store(output, inline.always(quotients(c, less, divisors, divides)), 32);
+    v128.store(output, inline.always(quotients(d, less, divisors, divides)), 48);
+  }
+}
+
+function unpackDoublesAs<T>(packed: usize, base: f64, count: usize, divisor: f64, output: usize): void {
+  if (divisor === 1) inline.always(widenToDoubles<T>(packed, base, count, 1, false, output));
+  else inline.always(widenToDoubles<T>(packed, base, count, divisor, true, output));
+}
+
+/** `unpackLongs` and `decimalsToDoubles` in one pass, for offsets of up to four bytes from a base below 2^51 in size. */
+export function unpackDoubles(packed: usize, width: usize, base: f64, count: usize, divisor: f64, output: usize): void {
+  if (width === 0) fillLongs(output, count, reinterpret<i64>(base / divisor));
+  else if (width === 1) unpackDoublesAs<u8>(packed, base, count, divisor, output);
+  else if (width === 2) unpackDoublesAs<u16>(packed, base, count, divisor, output);
+  else unpackDoublesAs<u32>(packed, base, count, divisor, output);
+}
+
 /** Turns longs below 2^51 in size into doubles, in place, and divides them. */
 export function decimalsToDoubles(values: usize, count: usize, divisor: f64): void {
-  // SIMD has no conversion from 64-bit integers. The doubles around 1.5 * 2^52 are one apart, so adding an integer
-  // to that number's bits adds it to its value.
-  const bias = f64x2.splat(6755399441055744.0);
+  const biases = v128.load64_splat(BIAS);
   const divisors = f64x2.splat(divisor);
-  for (const end = values + count * 8; values < end; values += 16) {
-    v128.store(values, f64x2.div(f64x2.sub(i64x2.add(v128.load(values), bias), bias), divisors));
+  for (const end = values + count * 8; values < end; values += 32) {
+    v128.store(values, inline.always(quotients(i64x2.add(v128.load(values), biases), biases, divisors, true)));
+    v128.store(values, inline.always(quotients(i64x2.add(v128.load(values, 16), biases), biases, divisors, true)), 16);
   }
 }
 
 /** Copies 64-bit values, with `filler` in place of the masked ones. `output` may be `values`. */
 export function fillMasked(values: usize, mask: usize, count: usize, filler: i64, output: usize): void {
   const fillers = i64x2.splat(filler);
-  for (let i: usize = 0; i < count; i += 4) {
-    const lanes = i32x4.extend_low_i16x8_s(v128.load8x8_s(mask + i));
-    const at = i * 8;
-    v128.store(output + at, v128.bitselect(fillers, v128.load(values + at), i64x2.extend_low_i32x4_s(lanes)));
-    v128.store(output + at, v128.bitselect(fillers, v128.load(values + at, 16), i64x2.extend_high_i32x4_s(lanes)), 16);
+  for (const end = mask + count; mask < end; mask += 8, values += 64, output += 64) {
+    const halves = v128.load8x8_s(mask);
+    const low = v128.shuffle<u16>(halves, halves, 0, 0, 1, 1, 2, 2, 3, 3);
+    const high = v128.shuffle<u16>(halves, halves, 4, 4, 5, 5, 6, 6, 7, 7);
+    v128.store(output, v128.bitselect(fillers, v128.load(values), inline.always(lowLanes(low))));
+    v128.store(output, v128.bitselect(fillers, v128.load(values, 16), inline.always(highLanes(low))), 16);
+    v128.store(output, v128.bitselect(fillers, v128.load(values, 32), inline.always(lowLanes(high))), 32);
+    v128.store(output, v128.bitselect(fillers, v128.load(values, 48), inline.always(highLanes(high))), 48);
   }
 }

@@ -1,5 +1,5 @@
 // Times, in milliseconds. Neighbouring rows are mostly close in time, so each kernel tries the last row's answer first.
-import { lastAtMost } from "./masks";
+import { lastAtMost } from "./ranges";
 
 function floorMod(value: i64, divisor: i64): i64 {
   const remainder = value % divisor;

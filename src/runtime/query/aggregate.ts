@@ -1,6 +1,7 @@
 // Queries whose answer needs every piece: fold them all, finish, and encode as the consumer has room.
 import { batchBuffers, type Batch } from "../../core/batch.ts";
 import { TIME_COLUMN, type ColumnType } from "../../core/types.ts";
+import type { EarlyEncoding } from "../../engine/actor.ts";
 import { bucketSpans } from "../../engine/aggregation/buckets.ts";
 import { withDistinctKeys } from "../../engine/aggregation/distinct.ts";
 import type { AggregatingQuery } from "../../engine/aggregation/encode.ts";
@@ -52,24 +53,24 @@ export const specOf = async (execution: Execution, query: ActorQuery): Promise<Q
 export const unfinalizedNames = (query: NativeQuery): string[] =>
   query.context.finalize === false && "aggregators" in query ? query.aggregators.map(({ name }) => name) : [];
 
-/** The whole result, in chunks. With `encodeFirst`, the first comes encoded. */
+/** The whole result, in chunks. */
 export async function* finishQuery(
   execution: Execution,
   whole: ActorQuery,
   pieces: readonly QueryPiece[],
-  { unfinalized, encodeFirst }: { unfinalized: string[]; encodeFirst: boolean },
+  { unfinalized, encoding }: { unfinalized: string[]; encoding: EarlyEncoding },
 ): AsyncGenerator<ResultRows | EncodedRows> {
   // First, so that a result with too many buckets is refused before any work is done.
   const facts = resultFacts(whole, pieces, unfinalized);
   const query = forActors(whole);
   const partials = new Partials(execution, query);
   await foldAcross(execution, query, await specOf(execution, whole), [...withRows(pieces).entries()], partials);
-  yield* finishPartials(execution, query, partials, { facts, encodeFirst });
+  yield* finishPartials(execution, query, partials, { facts, encoding });
 }
 
 /** For a query whose result is one row. */
 export async function onlyRow(execution: Execution, query: ActorQuery, pieces: readonly QueryPiece[]): Promise<Batch> {
-  const { value } = await finishQuery(execution, query, pieces, { unfinalized: [], encodeFirst: false }).next();
+  const { value } = await finishQuery(execution, query, pieces, { unfinalized: [], encoding: null }).next();
   return (value as ResultRows).batch;
 }
 
@@ -111,7 +112,7 @@ export async function* runAggregating(
 ): AsyncGenerator<EncodedRows> {
   const query = toActorQuery(execution, given, pieces);
   const unfinalized = unfinalizedNames(query);
-  const chunks = finishQuery(execution, query, pieces, { unfinalized, encodeFirst: true });
+  const chunks = finishQuery(execution, query, pieces, { unfinalized, encoding: "native" });
 
   const encode = async (chunk: ResultRows | EncodedRows): Promise<EncodedRows> =>
     chunk instanceof Uint8Array

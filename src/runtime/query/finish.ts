@@ -1,4 +1,5 @@
 // From a query's partial results to its final rows.
+import type { EarlyEncoding } from "../../engine/actor.ts";
 import type { EncodedRows, ResultFacts, ResultRows } from "../../engine/engine.ts";
 import { builtInEngine, keysOfRounds, type ActorQuery } from "../../engine/engines.ts";
 import { transferablesOf } from "../../engine/merging/parcels.ts";
@@ -26,7 +27,7 @@ export async function* finishPartials(
   execution: Execution,
   query: ActorQuery,
   collected: Partials,
-  { facts, encodeFirst }: { facts: ResultFacts; encodeFirst: boolean },
+  { facts, encoding }: { facts: ResultFacts; encoding: EarlyEncoding },
 ): AsyncGenerator<ResultRows | EncodedRows> {
   let partials = collected;
   if (!partials.isSmall && query.queryType !== "custom") {
@@ -40,5 +41,5 @@ export async function* finishPartials(
     }
   }
   const [round, parcels] = [partials.round, partials.takeAll()];
-  yield* await execution.run("finish", { query, round, parcels, facts, encodeFirst }, transferablesOf(parcels));
+  yield* await execution.run("finish", { query, round, parcels, facts, encoding }, transferablesOf(parcels));
 }

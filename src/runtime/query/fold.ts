@@ -2,20 +2,12 @@
 // shards, and one lane for each actor takes them.
 import { setImmediate } from "node:timers/promises";
 import { indexesBelow } from "../../core/search.ts";
-import { holderRows, type HolderData } from "../../cursor/holder-data.ts";
+import { holderRows, sliceHolder, type HolderData } from "../../cursor/holder-data.ts";
 import type { ActorQuery } from "../../engine/engines.ts";
 import type { Parcel } from "../../engine/merging/parcels.ts";
 import type { Execution } from "./execution.ts";
-import {
-  countScanned,
-  EVERY_BLOCK,
-  forgetDamagedFile,
-  holdersOf,
-  narrowHolder,
-  rangeOf,
-  splitHolder,
-} from "./holders.ts";
-import type { BlockRange, QuerySpec } from "./holders.ts";
+import { countScanned, EVERY_BLOCK, forgetDamagedFile, holdersOf } from "./holders.ts";
+import { narrowHolder, rangeOf, splitHolder, type BlockRange, type QuerySpec } from "./holders.ts";
 import type { Partials } from "./partials.ts";
 import type { BarePiece } from "./source.ts";
 
@@ -23,45 +15,80 @@ import type { BarePiece } from "./source.ts";
 const MAX_OPEN_PIECES = 64;
 const MIN_SHARD_ROWS = 65_536;
 const MAX_SHARD_ROWS = 8_000_000;
-const MAX_SLICE_ROWS = 1_250_000;
+const MAX_SLICE_ROWS = 2_000_000;
+/** Evening the actors' loads out is worth one more cursor only if it moves this many rows. */
+const MIN_CUT_ROWS = 131_072;
+/** The holders of cached segments all arrive within this long, and dealing them out together takes fewer messages. */
+const FIRST_WAVE_MS = 3;
 
-/** Part of a holder. `settle` is told once no actor is reading it any more, with the error if reading it failed. */
-type Slice = { holder: HolderData; piece: number; settle: (error?: unknown) => void };
+type Failure = { error: unknown; range: BlockRange };
+
+/** A holder, of which `open` slices are still to be read. */
+type Reading = { piece: number; open: number; failures: Failure[]; onRead: (failures: Failure[]) => void };
+
+type Slice = { holder: HolderData; reading: Reading };
+
+/** For a slice that no actor is reading any more. */
+function settle({ holder, reading }: Slice, error?: unknown): void {
+  if (error) reading.failures.push({ error, range: rangeOf(holder) });
+  if (--reading.open === 0) reading.onRead(reading.failures);
+}
 
 class Fold {
   private readonly execution: Execution;
   private readonly query: ActorQuery;
   private readonly spec: QuerySpec;
+  private readonly threads: number;
   private readonly sliceRows: number;
   private readonly ready: Slice[] = [];
   private readonly into: Partials;
+  /** The pieces that have yet to give a holder, or turn out to have none. */
+  private awaited: number;
+  private firstWave: NodeJS.Timeout | "coming" | "over" = "coming";
   private lanes = 0;
+  /** Those that have a shard. */
+  private busyLanes = 0;
   private readonly working = new Set<Promise<void>>();
 
-  constructor(execution: Execution, query: ActorQuery, spec: QuerySpec, rows: number, into: Partials) {
-    const { threads } = execution.services.processing;
+  constructor(
+    execution: Execution,
+    query: ActorQuery,
+    spec: QuerySpec,
+    pieces: readonly NumberedPiece[],
+    into: Partials,
+  ) {
+    const rows = pieces.reduce((sum, [, { segment }]) => sum + segment.rows, 0);
     this.execution = execution;
     this.query = query;
     this.spec = spec;
-    // Two slices for each actor even out their loads.
-    this.sliceRows = Math.min(Math.max(rows / (2 * threads), MIN_SHARD_ROWS), MAX_SLICE_ROWS);
+    this.threads = execution.services.processing.threads;
+    this.sliceRows = Math.min(Math.max(rows / this.threads, MIN_SHARD_ROWS), MAX_SLICE_ROWS);
+    this.awaited = pieces.length;
     this.into = into;
   }
 
   async readPiece(piece: BarePiece, index: number): Promise<void> {
     let unread = [EVERY_BLOCK];
+    let hasArrived = false;
+    const arrive = (): void => {
+      if (!hasArrived) this.awaited--;
+      hasArrived = true;
+      this.dispatch();
+    };
     for (let attempt = 0; unread.length > 0; attempt++) {
       const failed: BlockRange[] = [];
       for await (const holder of holdersOf(this.execution, piece, this.spec, attempt === 0)) {
         const slices = unread.flatMap((range) => splitHolder(narrowHolder(holder, range), this.sliceRows));
-        const failures = await Promise.all(slices.map((slice) => this.read(slice, index)));
-        for (const { error, range } of failures.filter((failure) => failure !== undefined)) {
+        const reading = this.read(slices, index);
+        arrive();
+        for (const { error, range } of await reading) {
           forgetDamagedFile(this.execution, error, attempt);
           failed.push(range);
         }
       }
       unread = failed;
     }
+    if (!hasArrived) arrive();
   }
 
   async finished(): Promise<void> {
@@ -69,54 +96,77 @@ class Fold {
     this.execution.options.signal.throwIfAborted();
   }
 
-  private read(holder: HolderData, piece: number): Promise<{ error: unknown; range: BlockRange } | undefined> {
-    return new Promise((resolve) => {
-      const slice: Slice = {
-        holder,
-        piece,
-        settle: (error) => resolve(error ? { error, range: rangeOf(slice.holder) } : undefined),
-      };
-      this.ready.push(slice);
-      if (this.lanes === this.execution.services.processing.threads) return;
-      const work = this.work().finally(() => this.working.delete(work));
-      this.working.add(this.execution.track(work));
+  private read(holders: HolderData[], piece: number): Promise<Failure[]> {
+    return new Promise((onRead) => {
+      const reading: Reading = { piece, open: holders.length, failures: [], onRead };
+      if (holders.length === 0) onRead([]);
+      this.ready.push(...holders.map((holder) => ({ holder, reading })));
     });
   }
 
-  /** A lane's share of what is ready. Every message has its price, and an actor hands back what it has no time for. */
+  /** Starts idle lanes on what is ready, unless more of the first wave is about to be. */
+  private dispatch(): void {
+    if (this.ready.length === 0) return;
+    if (this.firstWave === "over" || this.awaited === 0) this.startLanes();
+    else if (this.firstWave === "coming") this.firstWave = setTimeout(() => this.startLanes(), FIRST_WAVE_MS);
+  }
+
+  private startLanes(): void {
+    if (typeof this.firstWave === "object") clearTimeout(this.firstWave);
+    this.firstWave = "over";
+    for (; this.lanes < this.threads; this.lanes++) {
+      const work = this.work().finally(() => this.working.delete(work));
+      this.working.add(this.execution.track(work));
+    }
+  }
+
+  /** An idle lane's share of what is ready. Every message has its price, and an actor hands back what it has no time for. */
   private nextShard(): Slice[] {
-    const sizes = this.ready.map(({ holder }) => holderRows(holder));
-    const { threads } = this.execution.services.processing;
-    const share = Math.max(sizes.reduce((sum, size) => sum + size) / threads, MIN_SHARD_ROWS);
-    let [count, rows] = [1, sizes[0]!];
-    while (count < sizes.length && (rows += sizes[count]!) <= Math.min(share, MAX_SHARD_ROWS)) count++;
-    return this.ready.splice(0, count);
+    const { ready } = this;
+    const sizes = ready.map(({ holder }) => holderRows(holder));
+    const even = sizes.reduce((sum, size) => sum + size) / (this.threads - this.busyLanes);
+    const share = Math.min(Math.max(even, MIN_SHARD_ROWS), MAX_SHARD_ROWS);
+    let [count, rows] = [0, 0];
+    while (count < sizes.length && rows + sizes[count]! / 2 <= share) rows += sizes[count++]!;
+    if (count === 0) rows += sizes[count++]!;
+    // While more pieces are to come, they will even the loads out.
+    if (this.awaited > 0 || share !== even || Math.abs(rows - share) < MIN_CUT_ROWS) return ready.splice(0, count);
+    if (rows < share) rows += sizes[count++]!;
+    const { holder, reading } = ready[count - 1]!;
+    const cut = holder.blocks.length - Math.round((rows - share) / holder.blockRows);
+    if (cut <= 0 || cut >= holder.blocks.length) return ready.splice(0, count);
+    reading.open++;
+    ready[count - 1] = { holder: sliceHolder(holder, cut), reading };
+    return [...ready.splice(0, count - 1), { holder: sliceHolder(holder, 0, cut), reading }];
   }
 
   private async work(): Promise<void> {
-    this.lanes++;
     // Holders come in bursts. Let the rest of this one arrive.
-    await setImmediate();
+    await (this.awaited > 0 ? setImmediate() : undefined);
     while (this.ready.length > 0) {
-      const parcels = await this.runShard(this.nextShard());
+      const slices = this.nextShard();
+      this.busyLanes++;
+      const parcels = await this.runShard(slices);
       await this.into.addParcels(parcels).catch((error: unknown) => this.execution.stop(error));
+      this.busyLanes--;
+      this.dispatch();
     }
     this.lanes--;
   }
 
   private async runShard(slices: Slice[]): Promise<Parcel[]> {
     const { execution, query } = this;
-    const parts = slices.map(({ holder, piece }) => ({
+    const parts = slices.map(({ holder, reading }) => ({
       holder,
-      position: piece * 2 ** 32 + holder.blocks[0]! * holder.blockRows,
+      position: reading.piece * 2 ** 32 + holder.blocks[0]! * holder.blockRows,
     }));
     try {
       const given = { query, parts, maxBytes: execution.spool.shares.shardBytes, dividing: this.into.dividing };
       const { parcels, done, resumeAt } = await execution.run("shard", given);
       execution.options.stats.shards++;
-      for (const { holder, settle } of slices.splice(0, done)) {
-        countScanned(execution, holder);
-        settle();
+      for (const slice of slices.splice(0, done)) {
+        countScanned(execution, slice.holder);
+        settle(slice);
       }
       const [stopped] = slices;
       if (stopped && resumeAt > 0) {
@@ -126,7 +176,7 @@ class Fold {
       this.ready.unshift(...slices);
       return parcels;
     } catch (error) {
-      for (const { settle } of slices) settle(error);
+      for (const slice of slices) settle(slice, error);
       return [];
     }
   }
@@ -143,8 +193,7 @@ export async function foldPieces(
   pieces: readonly NumberedPiece[],
   into: Partials,
 ): Promise<void> {
-  const rows = pieces.reduce((sum, [, { segment }]) => sum + segment.rows, 0);
-  const fold = new Fold(execution, query, spec, rows, into);
+  const fold = new Fold(execution, query, spec, pieces, into);
   const unread = pieces.values();
   const readPieces = async (): Promise<void> => {
     try {

@@ -1,9 +1,9 @@
 // A query's result as batches, and its datasource as pieces. Each needs the other, since an inner query's result is
 // what the outer one reads.
-import type { Batch } from "../../core/batch.ts";
 import { unsupported } from "../../core/errors.ts";
-import { TIME_COLUMN } from "../../core/types.ts";
-import type { ResultRows } from "../../engine/engine.ts";
+import type { EarlyEncoding } from "../../engine/actor.ts";
+import { asScanned } from "../../engine/aggregation/encode.ts";
+import type { EncodedRows } from "../../engine/engine.ts";
 import type { ScannedRows } from "../../engine/scan/encode.ts";
 import { kernelOperation } from "../../query/aggregators/index.ts";
 import type { DataSource, NativeQuery } from "../../query/model.ts";
@@ -13,27 +13,26 @@ import { storeResult } from "./inner-result.ts";
 import { scannedRows, withColumns } from "./scan.ts";
 import { tablePieces, temporaryPieces, withRows, type QueryPiece } from "./source.ts";
 
-/** The first column of an aggregated result is its bucket, which an output called `__time` takes the place of. */
-function withOneTime({ rows, columns }: Batch): Batch {
-  return { rows, columns: columns.findLastIndex(({ name }) => name === TIME_COLUMN) > 0 ? columns.slice(1) : columns };
-}
-
-/** The final rows of a scan, timeseries, topN or groupBy. */
-export async function* resultRows(execution: Execution, inner: NativeQuery): AsyncGenerator<ScannedRows> {
+/** The final rows of a scan, timeseries, topN or groupBy, unless `encoding` has made bytes of them. */
+export async function* resultChunks(
+  execution: Execution,
+  inner: NativeQuery,
+  encoding: EarlyEncoding,
+): AsyncGenerator<ScannedRows | EncodedRows> {
   const pieces = await piecesOf(execution, inner);
   if (inner.queryType === "scan") return yield* scannedRows(execution, withColumns(inner, pieces), pieces);
   if (inner.queryType !== "timeseries" && inner.queryType !== "topN" && inner.queryType !== "groupBy") {
     throw unsupported(`dataSource: an inner query of type ${inner.queryType}`);
   }
   const query = toActorQuery(execution, { ...inner, context: { ...inner.context, grandTotal: false } }, pieces);
-  for await (const chunk of finishQuery(execution, query, pieces, {
-    unfinalized: unfinalizedNames(inner),
-    encodeFirst: false,
-  })) {
-    const { batch } = chunk as ResultRows;
-    if (batch.rows > 0) yield { batch: withOneTime(batch), start: 0, end: batch.rows, segmentId: null };
+  for await (const chunk of finishQuery(execution, query, pieces, { unfinalized: unfinalizedNames(inner), encoding })) {
+    if (chunk instanceof Uint8Array) yield chunk;
+    else if (chunk.batch.rows > 0) yield asScanned(chunk);
   }
 }
+
+export const resultRows = (execution: Execution, inner: NativeQuery): AsyncGenerator<ScannedRows> =>
+  resultChunks(execution, inner, null) as AsyncGenerator<ScannedRows>;
 
 /** Only the aggregators that make lists can tell in what order their rows came. */
 const ignoresOrder = (outer: NativeQuery): boolean =>

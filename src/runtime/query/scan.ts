@@ -136,7 +136,7 @@ async function* groupBatches(scanning: Scanning, group: readonly QueryPiece[]): 
   }
   const chunks = finishQuery(execution, { ...query, offset: 0, limit: remaining }, group, {
     unfinalized: [],
-    encodeFirst: false,
+    encoding: null,
   });
   for await (const chunk of chunks) yield (chunk as ResultRows).batch;
 }

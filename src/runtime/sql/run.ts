@@ -2,13 +2,13 @@
 import { batchBytes, cellReader, findColumn, ownBuffers } from "../../core/batch.ts";
 import { resourceLimit } from "../../core/errors.ts";
 import type { Value } from "../../core/values.ts";
-import { CHUNK_ROWS } from "../../engine/engine.ts";
+import { CHUNK_ROWS, type EncodedRows } from "../../engine/engine.ts";
 import { RESULT_FORMATS } from "../../engine/sql/formats.ts";
 import type { Layout, SqlChunk, SqlRows } from "../../engine/sql/layout.ts";
 import { MAX_BLOCK_ROWS } from "../../segment/write.ts";
 import type { SqlPlan, Stage } from "../../sql/index.ts";
 import { mapAhead, withExecution, type Execution, type QueryOptions, type QueryServices } from "../query/execution.ts";
-import { resultRows } from "../query/rows.ts";
+import { resultChunks, resultRows } from "../query/rows.ts";
 import { overTimeBounds } from "./time-bounds.ts";
 
 /** A subquery's rows become values on the main loop, so this holds however high `maxSubqueryRows` is. */
@@ -36,12 +36,19 @@ export async function subqueryRows(
 }
 
 /** Gathers small batches, so that many tiny segments do not cost a task each. There is always a first chunk. */
-async function* chunksOf(execution: Execution, stages: readonly Stage[], layout: Layout): AsyncGenerator<SqlChunk> {
+async function* chunksOf(
+  execution: Execution,
+  stages: readonly Stage[],
+  layout: Layout,
+): AsyncGenerator<SqlChunk | EncodedRows> {
   let [parts, rows, bytes, isFirst] = [[] as SqlRows[], 0, 0, true];
   for (const { query, outputs } of stages) {
     // A SQL result has no elements to fill, so a scan's blocks come whole.
     const unbatched = query.queryType === "scan" ? { ...query, batchSize: MAX_BLOCK_ROWS } : query;
-    for await (const { batch, start, end } of resultRows(execution, await overTimeBounds(execution, unbatched))) {
+    const encoding = stages.length === 1 ? { layout, outputs } : null;
+    for await (const chunk of resultChunks(execution, await overTimeBounds(execution, unbatched), encoding)) {
+      if (chunk instanceof Uint8Array) return yield chunk;
+      const { batch, start, end } = chunk;
       parts.push({ batch, start, end, outputs });
       [rows, bytes] = [rows + end - start, bytes + batchBytes(batch)];
       if (rows < CHUNK_ROWS && bytes < CHUNK_BYTES) continue;
@@ -66,8 +73,10 @@ export async function* runPlan(
     const chunks = chunksOf(execution, step.value, layout);
     // Each of a scan's batches comes once, so it is handed over and not copied.
     const isScanned = step.value.every(({ query }) => query.queryType === "scan");
-    yield* mapAhead(execution, chunks, services.processing.threads, (chunk) =>
-      execution.run("encodeSql", chunk, isScanned ? ownBuffers(chunk.parts.map(({ batch }) => batch)) : []),
+    yield* mapAhead(execution, chunks, services.processing.threads, async (chunk) =>
+      chunk instanceof Uint8Array
+        ? chunk
+        : execution.run("encodeSql", chunk, isScanned ? ownBuffers(chunk.parts.map(({ batch }) => batch)) : []),
     );
   }
   try {

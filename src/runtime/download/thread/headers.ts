@@ -13,7 +13,7 @@ const MAX_MEMORY_BYTES = 64 << 20;
 
 /** Rough costs in memory beyond the stored form. A column is mostly the overhead of its typed arrays. */
 const BYTES_PER_COLUMN = 1500;
-const BYTES_PER_FILE = 64;
+const BYTES_PER_FILE = 96;
 
 export function openHeader(segment: SegmentSource, stored: Uint8Array, label: string): OpenHeader {
   // A copy, so that the header's arrays cannot keep a whole segment's bytes alive.
