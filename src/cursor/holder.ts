@@ -8,7 +8,7 @@ import type { ColumnLayout } from "../segment/header.ts";
 import { PinnedReader } from "../segment/pinned-files.ts";
 import { restored } from "./flattened.ts";
 import { Frame } from "./frame.ts";
-import { holderRows, selectedBetween, type HolderData } from "./holder-data.ts";
+import { holderRows, selectedBetween, sliceHolder, type HolderData } from "./holder-data.ts";
 import { packHolder } from "./packed-table.ts";
 import { timeSpan } from "./plan.ts";
 import { constant } from "./predicate.ts";
@@ -95,6 +95,11 @@ export class CursorHolder implements Disposable {
       (block) => selectedBetween(selection, block * blockRows, (block + 1) * blockRows).length > 0,
     );
     return new CursorHolder({ ...this.data, blocks, selection, residual: constant(true) }, this.control, this.table);
+  }
+
+  /** A holder of the blocks from this one on. It is closed along with this one. */
+  fromBlock(block: number): CursorHolder {
+    return new CursorHolder(sliceHolder(this.data, this.data.blocks.indexOf(block)), this.control, this.table);
   }
 
   [Symbol.dispose](): void {

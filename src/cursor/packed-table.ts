@@ -106,13 +106,14 @@ export function packBatch(arena: Arena, batch: Batch): PackedTable {
     const found = findColumn(batch, name);
     if (!found) return undefined;
     const { type, multiValue, data } = found;
-    const values = blockBuffer(arena, Math.min(batch.rows, BATCH_BLOCK_ROWS));
+    const buffer = blockBuffer(arena, Math.min(batch.rows, BATCH_BLOCK_ROWS));
     const [elements, flags] = data.kind === "coded" ? [data.ids, null] : [data.values, data.nulls];
     const load = (block: number): PackedBlock => {
       const start = block * BATCH_BLOCK_ROWS;
       const part = elements.subarray(start, start + BATCH_BLOCK_ROWS);
-      const nulls = flags ? values + part.byteLength : 0;
-      arena.write(part, values);
+      const values = arena.holds(part) ? part.byteOffset : buffer;
+      const nulls = flags ? buffer + part.byteLength : 0;
+      if (values === buffer) arena.write(part, buffer);
       if (flags) arena.write(flags.subarray(start, start + BATCH_BLOCK_ROWS), nulls);
       const form = data.kind === "double" ? "float64" : "offsets";
       return { count: part.length, width: part.BYTES_PER_ELEMENT, form, scale: 0, base: 0n, values, nulls };

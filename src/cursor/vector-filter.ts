@@ -9,7 +9,7 @@ import { rangeTest } from "./number-ranges.ts";
 import { leafMatcher, toPredicate, type Leaf, type Passing, type Predicate } from "./predicate.ts";
 import { compileStep, overEntries, presentInputs } from "./steps/compile.ts";
 import { markCertain, ordered } from "./steps/conditions.ts";
-import { entryStates } from "./steps/remembered.ts";
+import { entriesOf, entryStates } from "./steps/remembered.ts";
 import { formOf, newMask, type Lanes, type Step } from "./steps/step.ts";
 import { narrowStored, storedRangesOf } from "./stored-filter.ts";
 import { textFilterExpr } from "./text-filters.ts";
@@ -70,7 +70,7 @@ function narrowByEntry(frame: Frame, leaf: Leaf, input: StoredVectors, condition
   const { kernels } = frame.arena;
   const [matches, hits] = [leafMatcher(leaf, frame.rowSelector), newMask(frame)];
   const entries = condition && overEntries(frame, input, condition, "truth");
-  const statesOf = entryStates(frame, input, {
+  const statesOf = entryStates(frame, entriesOf(frame, input), {
     learnOne: () => (matches() ? 0xff : 0),
     learnAll:
       entries &&

@@ -15,7 +15,7 @@ import { asScanned, encodeAggregated, type AggregatingQuery } from "./aggregatio
 import type { EncodedRows, EngineSpec, ResultRows } from "./engine.ts";
 import { engineOf, type ActorQuery } from "./engines.ts";
 import { discardParcels, portsOf, transferablesOf, type Parcel, type Transferable } from "./merging/parcels.ts";
-import { finishParcels, MERGING_STEPS, shardParcels, sortParcels } from "./merging/tasks.ts";
+import { areLarge, dividedIfLarge, finishParcels, MERGING_STEPS, shardParcels, sortParcels } from "./merging/tasks.ts";
 import type { Dividing, Finishing, MergingTasks, Sorting } from "./merging/tasks.ts";
 import type { Collected } from "./scan/collect-rows.ts";
 import { encodeScanned, type ScannedRows } from "./scan/encode.ts";
@@ -70,8 +70,8 @@ type Handled<K extends TaskName> = { result: Tasks[K]["result"]; transfer: Trans
 
 /** After this long a shard starts no further part if there is demand: others get their turn, or share the rest. */
 const SHARD_TURN_MS = 15;
-/** After this long it starts none in any case, which bounds the results that it holds. */
-const SHARD_LIMIT_MS = 60;
+/** After this long it starts none in any case, so that its pins are let go and a query's progress shows. */
+const SHARD_LIMIT_MS = 100;
 
 const resultBuffers = (chunks: readonly (ResultRows | EncodedRows)[]): ArrayBuffer[] =>
   chunks.flatMap((chunk) =>
@@ -127,17 +127,26 @@ const HANDLERS: { [K in TaskName]: Handler<K> } = {
   shard: async ({ query, parts, maxBytes, dividing }, control, demand) => {
     const engine = await engineOf(query);
     const found: unknown[] = [];
+    const divided: Parcel[] = [];
+    const takeIfLarge = (partial: Batch): boolean => {
+      const parts = dividedIfLarge(partial, dividing);
+      divided.push(...(parts ?? []));
+      return parts !== undefined;
+    };
     let [done, resumeAt] = [0, 0];
     const start = performance.now();
     for (const { holder, position } of parts) {
       if (done > 0 && performance.now() - start > (Atomics.load(demand, 0) ? SHARD_TURN_MS : SHARD_LIMIT_MS)) break;
-      const ran = withHolder(holder, control, (opened) => engine.run(opened, query, { control, position, maxBytes }));
+      const ran = withHolder(holder, control, (opened) =>
+        engine.run(opened, query, { control, position, maxBytes, takeIfLarge }),
+      );
       found.push(...ran.partials);
       resumeAt = ran.resumeAt ?? 0;
       if (ran.resumeAt !== undefined) break;
       done++;
+      if (divided.length > 0 || areLarge(query, found, maxBytes)) break;
     }
-    const parcels = shardParcels(query, found, engine.rounds(query, control)[0]!, dividing);
+    const parcels = [...divided, ...shardParcels(query, found, engine.rounds(query, control)[0]!, dividing)];
     return { result: { parcels, done, resumeAt }, transfer: transferablesOf(parcels) };
   },
   merge: givingParcels(MERGING_STEPS.merge),

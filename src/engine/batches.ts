@@ -108,6 +108,11 @@ function copyData(data: ColumnData): ColumnData {
   };
 }
 
+export const copyBatch = <B extends Batch>(batch: B): B => ({
+  ...batch,
+  columns: batch.columns.map((column) => ({ ...column, data: copyData(column.data) })),
+});
+
 function concatColumn(arena: Arena, batches: readonly Batch[], name: string, rows: number): BatchColumn {
   const found = batches.map((batch) => findColumn(batch, name));
   const present = found.filter((column) => column !== undefined);

@@ -34,6 +34,8 @@ export type RunContext = {
   position: number;
   /** About how much memory the task should use before it hands its results over. */
   maxBytes: number;
+  /** Offers a partial that may lie in the arena. If it is large, it is taken and divided at once, which spares a copy. */
+  takeIfLarge: (partial: Batch) => boolean;
 };
 
 /** One stage of merging. */

@@ -91,9 +91,13 @@ export class Arena {
     return address;
   }
 
+  holds(array: ArrayBufferView): boolean {
+    return array.buffer === this.memory.buffer;
+  }
+
   /** The address of an array that will only be read: where it is, if that is in the arena, or else of a copy. */
   locate(array: ArrayBufferView): Ptr {
-    return array.buffer === this.memory.buffer ? array.byteOffset : this.copyIn(array);
+    return this.holds(array) ? array.byteOffset : this.copyIn(array);
   }
 
   /** A copy with a buffer of its own, which can be transferred. */

@@ -78,7 +78,6 @@ export type Kernels = ListedApart & {
     used: number,
     codes: Ptr,
   ) => number;
-  freshCodes: (keys: Ptr, nulls: Ptr, count: number, keyOfCode: Ptr, used: number, codes: Ptr) => number;
   rehash: (keyOfCode: Ptr, used: number, slots: Ptr, bits: number) => void;
 
   // pack.ts
@@ -100,7 +99,8 @@ export type Kernels = ListedApart & {
   mixHashes: (hashes: Ptr, values: Ptr, count: number) => void;
   partsOfHashes: (hashes: Ptr, count: number, partCount: number, parts: Ptr) => void;
   narrowParts: (keys: Ptr, count: number, splitters: Ptr, lows: Ptr, highs: Ptr) => number;
-  listByPart: (parts: Ptr, count: number, starts: Ptr, rows: Ptr) => void;
+  placeByPart: (parts: Ptr, count: number, starts: Ptr, places: Ptr) => void;
+  moveToPlaces: (values: Ptr, width: number, places: Ptr, count: number, output: Ptr) => void;
   divideDictionary: (
     ids: Ptr,
     parts: Ptr,

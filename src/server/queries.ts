@@ -1,3 +1,4 @@
+import { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
@@ -33,13 +34,28 @@ const PIECES_HELD = 3;
 const MIN_FREED_BYTES = 2 ** 18;
 
 /** Left to the collector, an export's chunks would make it go through the whole heap every few dozen megabytes. */
-async function* freedOnceSent(body: Body, response: FastifyReply["raw"]): Body {
-  for await (const chunk of body) {
-    yield chunk;
-    const isOwn = chunk.length >= MIN_FREED_BYTES && chunk.length === chunk.buffer.byteLength;
-    if (isOwn && response.writableLength === 0) discardBuffers([chunk.buffer as ArrayBuffer]);
-  }
+function freeIfLarge(chunk: Uint8Array): void {
+  const isOwn = chunk.length >= MIN_FREED_BYTES && chunk.length === chunk.buffer.byteLength;
+  if (isOwn) discardBuffers([chunk.buffer as ArrayBuffer]);
 }
+
+async function* startingWith(held: Uint8Array[], rest: Body): Body {
+  while (held.length > 0) yield held.shift()!;
+  yield* rest;
+}
+
+/** Takes each chunk only once the one before has been sent. */
+const senderTo = (response: FastifyReply["raw"]): Writable => {
+  const sender = new Writable({
+    write: (chunk: Uint8Array, _, onSent) =>
+      response.write(chunk, (error) => {
+        if (!error) freeIfLarge(chunk);
+        onSent(error);
+      }),
+  });
+  response.once("close", () => sender.destroy());
+  return response.destroyed ? sender.destroy() : sender;
+};
 
 /** Once the status is sent, only a broken connection can tell the client that it holds a part and not the whole. */
 function breakOff(response: FastifyReply["raw"]): void {
@@ -72,11 +88,10 @@ async function answer(
     response.end(Buffer.concat(held));
     return;
   }
-  response.write(Buffer.concat(held));
   const stop = (): void => breakOff(response);
   job.signal.addEventListener("abort", stop);
   if (job.signal.aborted) stop();
-  await pipeline(freedOnceSent(body, response), response, { end: false }).then(() => response.end(), stop);
+  await pipeline(startingWith(held, body), senderTo(response)).then(() => response.end(), stop);
 }
 
 const JSON_HEADERS = { "Content-Type": "application/json" };

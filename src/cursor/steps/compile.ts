@@ -16,7 +16,7 @@ import { CONDITION_RULES } from "./conditions.ts";
 import { entryFrame } from "./entry-frame.ts";
 import { constantStep, inForm } from "./forms.ts";
 import { cast, NUMBER_RULES } from "./numbers.ts";
-import { byEntry, byKeys, type Keys, type OverEntries } from "./remembered.ts";
+import { byEntry, byKeys, combinationsOf, entriesOf, type Keys, type OverEntries } from "./remembered.ts";
 import { formOf, newLanes, newMask, unlessEmpty } from "./step.ts";
 import type { Argument, Form, Lanes, Rule, Step } from "./step.ts";
 import { TEXT_RULES } from "./texts.ts";
@@ -158,10 +158,12 @@ class Compiler {
     const isStored = expr.kind === "column" && !frame.virtual(expr.name) && isScalar(selector);
     if (isOfEntries && !this.isOfEntries && !isStored) {
       const form = isNumericType(selector.type) ? formOf(selector.type) : "id";
-      return byEntry(frame, selector, inputs[0]!, overEntries(frame, inputs[0]!, expr, form));
+      return byEntry(frame, selector, entriesOf(frame, inputs[0]!), overEntries(frame, inputs[0]!, expr, form));
     }
     const combinations = inputs.reduce((product, input) => product * dictionarySize(input), 1);
     const isLookedUp = selector.type === "STRING" && !isStored && combinations <= MAX_COMBINATIONS;
+    if (isLookedUp && inputs.length > 1 && combinations <= frame.table.rows)
+      return byEntry(frame, selector, combinationsOf(frame, inputs, inputs.map(dictionarySize)));
     return (isLookedUp ? null : this.kernelStep(node)) ?? this.plainStep(node);
   }
 

@@ -43,7 +43,7 @@ function evaluator(arena: Arena, selector: Selector, dictionary: ComputedDiction
   };
 }
 
-/** A step whose `fill` writes each row's value and state. */
+/** A step whose `fill` writes each row's value and state. The states are 0 if every row has a value. */
 function stepOfStates(
   frame: Frame,
   selector: Selector,
@@ -53,6 +53,7 @@ function stepOfStates(
   const [values, nulls, doubts, either] = [newLanes(frame), newMask(frame), newMask(frame), unionMaker(frame)];
   const get = (wanted: Ptr): Lanes => {
     const filled = fill(wanted, values);
+    if (!filled.states) return { values, nulls: 0, doubts: filled.doubts };
     frame.arena.kernels.splitStates(filled.states, frame.size, nulls, doubts);
     return { values, nulls: unlessEmpty(frame, nulls), doubts: either(unlessEmpty(frame, doubts), filled.doubts) };
   };
@@ -76,16 +77,47 @@ export type EntryLearner = {
   learnAll?: ((states: Ptr) => void) | undefined;
 };
 
-/** Remembers a state for each entry of one coded column. Gives the rows' states, with none of the wanted unknown. */
-export function entryStates(frame: Frame, input: StoredVectors, learner: EntryLearner): (wanted: Ptr) => Ptr {
+/** The rows as ids: those of one coded column, or one for each combination of several columns'. */
+export type Entries = {
+  /** It is another object when the ids have another meaning. */
+  current: () => { readonly size: number };
+  ids: () => Uint32Array;
+  lookUp: StoredVectors["lookUp"];
+  /** False if no row of the current block has id 0. */
+  mayHaveFirst: () => boolean;
+};
+
+export const entriesOf = (frame: Frame, { column, get, lookUp }: StoredVectors): Entries => ({
+  current: () => column.dictionary(frame.block),
+  ids: () => (get() as CodedVector).ids,
+  lookUp,
+  mayHaveFirst: () => column.layout?.nullCounts[frame.block] !== 0,
+});
+
+/** For columns that have one dictionary each, of these sizes. */
+export function combinationsOf(frame: Frame, columns: readonly StoredVectors[], sizes: readonly number[]): Entries {
+  const { kernels } = frame.arena;
+  const [combined, all] = [frame.newIds(), { size: sizes.reduce((product, size) => product * size) }];
+  const idsOf = (index: number): Ptr => (columns[index]!.get() as CodedVector).ids.byteOffset;
+  const ids = frame.perVector(() => {
+    for (let i = 1; i < columns.length; i++)
+      kernels.pairCodes(i === 1 ? idsOf(0) : combined.byteOffset, idsOf(i), sizes[i]!, frame.size, combined.byteOffset);
+    return combined;
+  });
+  const lookUp: Entries["lookUp"] = (table, output) => kernels.gatherBytes(table, ids().byteOffset, frame.size, output);
+  return { current: () => all, ids, lookUp, mayHaveFirst: () => true };
+}
+
+/** Remembers a state for each entry. Gives the rows' states, with none of the wanted unknown. */
+export function entryStates(frame: Frame, input: Entries, learner: EntryLearner): (wanted: Ptr) => Ptr {
   const { kernels, memory } = frame.arena;
   const [room, states] = [reusedRoom(frame.arena), newMask(frame)];
-  let dictionary: VectorDictionary | undefined;
+  let dictionary: ReturnType<Entries["current"]> | undefined;
   let [table, missesLeft] = [0, 0];
   const isWorthAll = (wanted: Ptr): boolean =>
     missesLeft < Infinity && (--missesLeft < 0 || kernels.countMask(wanted, frame.size) >= MANY_ROWS);
   return (wanted) => {
-    const current = input.column.dictionary(frame.block);
+    const current = input.current();
     if (current !== dictionary) {
       [dictionary, table, missesLeft] = [current, room(current.size), current.size / ENTRIES_PER_MISS];
       memory.fill(STATES.unknown, table, table + current.size);
@@ -93,7 +125,7 @@ export function entryStates(frame: Frame, input: StoredVectors, learner: EntryLe
     }
     input.lookUp(table, states);
     for (let row = 0; (row = kernels.nextUnknown(states, wanted, row, frame.size)) < frame.size;) {
-      const id = (input.get() as CodedVector).ids[row]!;
+      const id = input.ids()[row]!;
       const isNew = memory[table + id] === STATES.unknown;
       if (isNew && learner.learnAll && isWorthAll(wanted)) {
         missesLeft = Infinity;
@@ -113,28 +145,36 @@ export function entryStates(frame: Frame, input: StoredVectors, learner: EntryLe
 /** Computes a step for each entry of the current dictionary, and hands over each vector with its first entry's id. */
 export type OverEntries = { frame: Frame; step: Step; forEach: (use: (lanes: Lanes, first: number) => void) => void };
 
-/** For a selector that reads only one coded column. `overEntries` is the same in kernels, if there are any. */
-export function byEntry(frame: Frame, selector: Selector, input: StoredVectors, overEntries?: OverEntries): Step {
+/** For a selector whose value the entry decides. `overEntries` is the same in kernels, if there are any. */
+export function byEntry(frame: Frame, selector: Selector, input: Entries, overEntries?: OverEntries): Step {
   const { arena } = frame;
   const { kernels } = arena;
   const dictionary = overEntries?.step.dictionary ?? dictionaryFor(frame, selector);
   const [room, evaluate] = [reusedRoom(arena), evaluator(arena, selector, dictionary)];
   let table: Ptr = 0;
+  /** The entries of which all but the first are known to have a value, so that their states need no looking up. */
+  let whole: unknown;
+  function learnAll(states: Ptr): void {
+    let lacking = 0;
+    overEntries!.forEach(({ values, nulls, doubts }, first) => {
+      const [count, skipped] = [overEntries!.frame.size, Number(first === 0)];
+      kernels.unpackLongs(values, 8, 0n, count, table + first * 8);
+      kernels.joinStates(nulls || frame.noRow, doubts || frame.noRow, count, states + first);
+      for (const mask of [nulls, doubts]) if (mask) lacking += kernels.countMask(mask + skipped, count - skipped);
+    });
+    if (lacking === 0) whole = input.current();
+  }
   const statesOf = entryStates(frame, input, {
-    restart: (size) => kernels.fillLongs((table = room(size * 8)), size, 0n),
+    restart: (size) => {
+      whole = undefined;
+      kernels.fillLongs((table = room(size * 8)), size, 0n);
+    },
     learnOne: (id) => evaluate(table + id * 8),
-    learnAll:
-      overEntries &&
-      ((states) =>
-        overEntries.forEach(({ values, nulls, doubts }, first) => {
-          const count = overEntries.frame.size;
-          kernels.unpackLongs(values, 8, 0n, count, table + first * 8);
-          kernels.joinStates(nulls || frame.noRow, doubts || frame.noRow, count, states + first);
-        })),
+    learnAll: overEntries && learnAll,
   });
   return stepOfStates(frame, selector, dictionary, (wanted, values) => {
-    const states = statesOf(wanted);
-    kernels.gatherLongs(table, 8, 0n, (input.get() as CodedVector).ids.byteOffset, frame.size, values);
+    const states = whole === input.current() && !input.mayHaveFirst() ? 0 : statesOf(wanted);
+    kernels.gatherLongs(table, 8, 0n, input.ids().byteOffset, frame.size, values);
     return { states, doubts: 0 };
   });
 }

@@ -11,11 +11,12 @@ import type { CursorControl } from "../../cursor/vectors.ts";
 import { threadArena } from "../../kernels/arena.ts";
 import { emptyState } from "../../query/aggregators/index.ts";
 import { dimensionKeys, type DimensionSpec } from "../../query/dimensions.ts";
-import { nullColumn, rowsBetween, takeRows } from "../batches.ts";
+import { copyBatch, nullColumn, rowsBetween, takeRows } from "../batches.ts";
 import type { RunContext } from "../engine.ts";
 import { groupRows } from "../grouping/group-rows.ts";
 import { groupVectors } from "../grouping/group-vectors.ts";
 import type { GroupBatch, Grouping, Groups } from "../grouping/grouping.ts";
+import { passRows } from "../grouping/pass-rows.ts";
 import { distinctName, distinctNames, distinctSchemas, keyName, keyNames, keySchema } from "./groups.ts";
 import { mergeGroups, regroup, stateName, type Aggregation } from "./groups.ts";
 
@@ -118,12 +119,13 @@ const MAX_GROUPS = 1_500_000;
 /** A hash table of more groups than this outgrows the processor's cache. Merging has smaller ones, a part at a time. */
 const CACHED_GROUPS = 49_152;
 const BYTES_PER_GROUP = 32;
+const MAX_PASSED_BYTES = 2 ** 26;
 
 /** With an infinite `maxBytes`, the holder is read to its end however many groups it has. */
 export function groupHolder(
   holder: CursorHolder,
   aggregation: Aggregation,
-  { control, position, maxBytes }: RunContext,
+  { control, position, maxBytes, takeIfLarge }: RunContext,
 ): { partials: Batch[]; resumeAt: Groups["resumeAt"] } {
   const { granularity } = aggregation;
   const arena = threadArena();
@@ -143,14 +145,22 @@ export function groupHolder(
       mayRepeatFrom: Math.min(CACHED_GROUPS, maxBytes / BYTES_PER_GROUP),
       isFull,
     };
-    const groups = holder.canVectorize()
-      ? arena.scope(() => groupVectors(holder.asVectorCursor(), grouping))
-      : groupRows(holder.asCursor(), grouping);
-    if (index === 0) resumeAt = groups.resumeAt;
-    return groups.batches.map((batch): GroupBatch => ({
-      ...withDistinctColumns(toPartial(batch, aggregation, pass, control), aggregation, pass, control),
-      mayRepeat: batch.mayRepeat,
-    }));
+    const toPartials = (groups: Groups): GroupBatch[] => {
+      if (index === 0) resumeAt = groups.resumeAt;
+      return groups.batches.map((batch) => ({
+        ...withDistinctColumns(toPartial(batch, aggregation, pass, control), aggregation, pass, control),
+        mayRepeat: batch.mayRepeat,
+      }));
+    };
+    if (!holder.canVectorize()) return toPartials(groupRows(holder.asCursor(), grouping));
+    const groups = arena.scope(() => groupVectors(holder.asVectorCursor(), grouping));
+    if (!groups.hasGivenUp) return toPartials(groups);
+    const passOn = (): GroupBatch[] => {
+      const cursor = holder.fromBlock(groups.resumeAt!).asVectorCursor();
+      const passed = toPartials(passRows(cursor, grouping, Math.min(maxBytes / 2, MAX_PASSED_BYTES)));
+      return passed.filter((partial) => !takeIfLarge(partial)).map(copyBatch);
+    };
+    return [...toPartials(groups), ...arena.scope(passOn)];
   });
   return { partials, resumeAt };
 }

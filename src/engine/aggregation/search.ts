@@ -65,12 +65,15 @@ const ranking = shapedEngine<Search>({
   },
 });
 
+/** Each dimension is read to the holder's end, and its counts come back here to become hits. */
+const WHOLE = { maxBytes: Infinity, takeIfLarge: (): boolean => false };
+
 export const searchEngine: Engine<Search> = {
   ...ranking,
   spec: (query) => aggregationSpec(counting(query, query.dimensions!)),
   run: (holder, query, context) => ({
     partials: query.dimensions!.flatMap((dimension) =>
-      groupHolder(holder, counting(query, [dimension]), { ...context, maxBytes: Infinity }).partials.map((counts) => ({
+      groupHolder(holder, counting(query, [dimension]), { ...context, ...WHOLE }).partials.map((counts) => ({
         ...counts,
         ...hitsOf(counts, query, dimension),
       })),

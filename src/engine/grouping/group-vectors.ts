@@ -4,7 +4,6 @@ import { isNumericType, TIME_COLUMN, type ColumnSchema } from "../../core/types.
 import { CursorGranularizer } from "../../cursor/granularizer.ts";
 import type { VectorCursor } from "../../cursor/vector-cursor.ts";
 import type { CodedVector, NumberVector, VectorSelector } from "../../cursor/vectors.ts";
-import { kernelOperation } from "../../query/aggregators/index.ts";
 import { rowsInBlock } from "../../segment/header.ts";
 import { GrowingArray } from "./arena-arrays.ts";
 import type { GroupBatch, Grouping, Groups } from "./grouping.ts";
@@ -21,7 +20,7 @@ import {
   type KeyCoder,
 } from "./key-coders.ts";
 import type { TableLimits } from "./key-table.ts";
-import { countRows, statesMaker, type States } from "./states.ts";
+import { countRows, hasKernels, statesMaker, type States } from "./states.ts";
 
 type Key = { schema: ColumnSchema; newCoder: () => KeyCoder };
 
@@ -95,7 +94,7 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
 
   const rows = Math.min(cursor.blocks.length * frame.table.blockRows, frame.table.rows);
   // A state without a kernel costs far more to make, send and merge than any lookup.
-  const mayGiveUpAt = grouping.aggregators.every(kernelOperation) ? grouping.mayRepeatFrom : Infinity;
+  const mayGiveUpAt = grouping.aggregators.every((each) => hasKernels(frame, each)) ? grouping.mayRepeatFrom : Infinity;
   const limits: TableLimits = { rows, likelyRows: rows * cursor.passingShare(), mayGiveUpAt, hasGivenUp: false };
   const keys = [
     ...(grouping.buckets ? [timeKey(cursor, grouping.buckets, limits)] : []),
@@ -107,6 +106,7 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
   let finished = 0;
   // Ids of different dictionaries cannot share a table, so a column with one for each block gives a batch for each.
   while (!cursor.isDone()) {
+    const firstBlock = block;
     const coders = keys.map(({ newCoder }) => newCoder());
     const paired = coders.length > 0 ? coders.reduce((major, minor) => pairCoder(frame, major, minor, limits)) : NO_KEY;
     const hasLanes =
@@ -125,6 +125,7 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
     let isFull = false;
     do {
       const groups = coder.codes();
+      if (limits.hasGivenUp) return { batches, resumeAt: firstBlock, hasGivenUp: true };
       size = coder.size();
       if (!counter) countRows(frame, groups, 0, table.rowCounts.reserve(size));
       for (const states of table.states) states.add(groups, size);
@@ -136,7 +137,7 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
     } while (!cursor.isDone());
 
     counter?.tallyRows!(table.rowCounts.reserve(size), size);
-    batches.push({ ...toBatch(cursor, keys, table, size), mayRepeat: hasLanes || limits.hasGivenUp });
+    batches.push({ ...toBatch(cursor, keys, table, size), mayRepeat: hasLanes });
     finished += batches.at(-1)!.rows;
     if (isFull) return { batches, resumeAt: block };
   }

@@ -10,7 +10,7 @@ export type Grouping = {
   /** A multi-value row is one key. */
   keys: string[];
   aggregators: Aggregator[];
-  /** With this many groups, rows whose keys seldom repeat may be passed on unmerged. */
+  /** With this many groups, a grouping whose keys seldom repeat may give up, so that its rows are passed on unmerged. */
   mayRepeatFrom: number;
   /** Asked between blocks, with the number of groups so far and the next block. True stops the grouping there. */
   isFull: (groups: number, block: number) => boolean;
@@ -19,5 +19,5 @@ export type Grouping = {
 /** The key columns and then the aggregators' states. Unless `mayRepeat`, no two rows have the same key. */
 export type GroupBatch = Batch & { mayRepeat?: boolean };
 
-/** `resumeAt` is the first block that was left unread, if any was. */
-export type Groups = { batches: GroupBatch[]; resumeAt: number | undefined };
+/** `resumeAt` is the first block that was left unread, if any was. It `hasGivenUp` if that was for keys that seldom repeat. */
+export type Groups = { batches: GroupBatch[]; resumeAt: number | undefined; hasGivenUp?: boolean };

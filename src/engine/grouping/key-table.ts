@@ -14,7 +14,7 @@ export type TableLimits = {
   rows: number;
   /** A guess at how many of them pass the filter. */
   likelyRows: number;
-  /** From this size on, a table may give up on looking keys up, and leave merging them to a later step. */
+  /** From this size on, a table may find that looking keys up is not worth while. */
   mayGiveUpAt: number;
   hasGivenUp: boolean;
 };
@@ -37,10 +37,6 @@ export class KeyTable {
   code(keys: Ptr, nulls: Ptr, count: number, codes: Uint32Array): Uint32Array {
     const { arena, limits, size: before } = this;
     const keyOfCode = this.keyOfCode.reserve(before + count);
-    if (limits.hasGivenUp) {
-      this.size = arena.kernels.freshCodes(keys, nulls, count, keyOfCode, before, codes.byteOffset);
-      return codes;
-    }
     if (before + count > MAX_LOAD * 2 ** this.bits) {
       const room = Math.max(Math.min(GROWTH * before, limits.rows) / 2, before) + count;
       this.bits = Math.ceil(Math.log2(room / MAX_LOAD));
@@ -48,7 +44,7 @@ export class KeyTable {
       arena.kernels.rehash(keyOfCode, before, this.slots, this.bits);
     }
     this.size = arena.kernels.hashCodes(keys, nulls, count, this.slots, this.bits, keyOfCode, before, codes.byteOffset);
-    limits.hasGivenUp = before >= limits.mayGiveUpAt && this.size - before > MAX_NEW_SHARE * count;
+    limits.hasGivenUp ||= before >= limits.mayGiveUpAt && this.size - before > MAX_NEW_SHARE * count;
     return codes;
   }
 

@@ -199,20 +199,54 @@ function plainStates(frame: Frame, aggregator: Aggregator): () => States {
 
 const ALWAYS_NULL = { kind: "literal", value: null, type: "LONG" } as const;
 
+type KernelInput = { operation: Operation; input: Numbers | undefined; skip: () => Ptr };
+
+/** Whether kernels compute the aggregator over this frame's columns. */
+export function hasKernels(frame: Frame, aggregator: Aggregator): boolean {
+  const operation = kernelOperation(aggregator);
+  if (!operation || operation.op === "count") return operation !== undefined;
+  const { type } = compileExpression(aggregator.inputs[0]!, frame.rowSelector);
+  return type === null || isNumericType(type);
+}
+
+function kernelInput(frame: Frame, aggregator: Aggregator): KernelInput {
+  const operation = kernelOperation(aggregator)!;
+  const kept = aggregator.filter ? passingRows(frame, aggregator.filter) : undefined;
+  if (operation.op === "count") return { operation, input: undefined, skip: skippedRows(frame, kept, undefined) };
+  const expr = aggregator.inputs[0]!;
+  const isAlwaysNull = compileExpression(expr, frame.rowSelector).type === null;
+  // The filter may be there to keep a row from the expression.
+  const given = expressionVectors(frame, isAlwaysNull ? ALWAYS_NULL : expr, kept) as Numbers;
+  const input = castNumbers(frame, given, operation.type);
+  return { operation, input, skip: skippedRows(frame, kept, input) };
+}
+
 /** Prepares to aggregate the frame's vectors. Each call of the result starts a table of empty states. */
 export function statesMaker(frame: Frame, aggregator: Aggregator): () => States {
-  const operation = kernelOperation(aggregator);
-  if (!operation) return plainStates(frame, aggregator);
-  const kept = aggregator.filter ? passingRows(frame, aggregator.filter) : undefined;
-  if (operation.op === "count")
-    return foldedStates(frame, aggregator, operation, undefined, skippedRows(frame, kept, undefined));
+  if (!hasKernels(frame, aggregator)) return plainStates(frame, aggregator);
+  const { operation, input, skip } = kernelInput(frame, aggregator);
+  return input && operation.op === "sum"
+    ? sumStates(frame, aggregator, operation, input, skip)
+    : foldedStates(frame, aggregator, operation, input, skip);
+}
 
-  const expr = aggregator.inputs[0]!;
-  const { type } = compileExpression(expr, frame.rowSelector);
-  if (type !== null && !isNumericType(type)) return plainStates(frame, aggregator);
-  // The filter may be there to keep a row from the expression.
-  const given = expressionVectors(frame, type === null ? ALWAYS_NULL : expr, kept) as Numbers;
-  const input = castNumbers(frame, given, operation.type);
-  const makeStates = operation.op === "sum" ? sumStates : foldedStates;
-  return makeStates(frame, aggregator, operation, input, skippedRows(frame, kept, input));
+/** The state that each of the current vector's rows would have as a group of its own. `nulls` may be 0. */
+export type RowStates = { kind: "long" | "double"; get: () => { values: Ptr; nulls: Ptr } };
+
+/** For an aggregator that has kernels. */
+export function rowStates(frame: Frame, aggregator: Aggregator): RowStates {
+  const { kernels } = frame.arena;
+  const { operation, input, skip } = kernelInput(frame, aggregator);
+  if (input) {
+    const kind = operation.type === "LONG" ? "long" : "double";
+    return { kind, get: () => ({ values: input.get().values.byteOffset, nulls: skip() }) };
+  }
+  const counts = { values: frame.newNumbers("long").values.byteOffset, nulls: 0 };
+  const get: RowStates["get"] = () => {
+    const skipped = skip();
+    kernels.fillLongs(counts.values, frame.size, 1n);
+    if (skipped) kernels.fillMasked(counts.values, skipped, frame.size, 0n, counts.values);
+    return counts;
+  };
+  return { kind: "long", get };
 }

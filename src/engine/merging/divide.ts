@@ -10,19 +10,42 @@ import {
 import { firstIndex, indexesBelow } from "../../core/search.ts";
 import { withArena, type Arena } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
-import { copyNumbersOut } from "../grouping/arena-arrays.ts";
 import { sortKeyLoaders, type Ranking } from "../sort.ts";
 
 export const MAX_PARTS = 32;
 
-/** `parts` has each row's part. `rows` lists the rows part by part, and `starts` says where each part's are. */
-type Division = { count: number; parts: Ptr; rows: Ptr; starts: Uint32Array; partCount: number };
+/** So few rows are hashed at a time that their hashes stay in the processor's cache. */
+const HASHED_ROWS = 2048;
+
+/** `parts` has each row's part, and `places` its place when they are put part by part. `starts` says where each part is. */
+type Division = { count: number; parts: Ptr; places: Ptr; starts: Uint32Array; partCount: number };
 
 const newStarts = (arena: Arena): Uint32Array => arena.array(Uint32Array, MAX_PARTS + 1).fill(0);
 
+/** Where each part's values are, and how many, once they have been put part by part. */
+function dealt(arena: Arena, values: Ptr, width: 1 | 4 | 8, division: Division): { at: Ptr; length: number }[] {
+  const { count, places, starts, partCount } = division;
+  const output = arena.allocate(count * width);
+  arena.kernels.moveToPlaces(values, width, places, count, output);
+  return indexesBelow(partCount).map((part) => ({
+    at: output + starts[part]! * width,
+    length: starts[part + 1]! - starts[part]!,
+  }));
+}
+
+/** With this many rows to an entry, each part would use most of a dictionary, so it gets all of it. */
+const SHARED_FROM_ROWS = 8 * MAX_PARTS;
+
+const shareCoded = (arena: Arena, { ids, dictionary }: CodedData, division: Division): CodedData[] =>
+  dealt(arena, arena.locate(ids), 4, division).map(({ at, length }) => ({
+    kind: "coded",
+    ids: arena.copyOut(Uint32Array, at, length),
+    dictionary: { ...dictionary, offsets: dictionary.offsets.slice(), bytes: new Uint8Array(dictionary.bytes) },
+  }));
+
 function divideCoded(arena: Arena, { ids, dictionary }: CodedData, division: Division): CodedData[] {
   const { kernels } = arena;
-  const { count, parts, rows, starts } = division;
+  const { count, parts } = division;
   const size = dictionarySize(dictionary);
   const [renumbered, entries, entryStarts] = [arena.copyIn(ids), arena.allocate(count * 4), newStarts(arena)];
   arena.scope(() => {
@@ -31,15 +54,13 @@ function divideCoded(arena: Arena, { ids, dictionary }: CodedData, division: Div
   });
   const [oldOffsets, oldBytes] = [arena.copyIn(dictionary.offsets), arena.copyIn(dictionary.bytes)];
   const offsets = arena.array(Uint32Array, size + 1).fill(0, 0, 2);
-  const [bytes, picked] = [arena.allocate(dictionary.bytes.length), arena.allocate(count * 4)];
-  return indexesBelow(division.partCount).map((part) => {
-    const [length, entryCount] = [starts[part + 1]! - starts[part]!, entryStarts[part + 1]! - entryStarts[part]!];
-    kernels.gatherIds(renumbered, 4, 0, rows + starts[part]! * 4, length, picked);
-    const own = entries + entryStarts[part]! * 4;
+  const bytes = arena.allocate(dictionary.bytes.length);
+  return dealt(arena, renumbered, 4, division).map(({ at, length }, part) => {
+    const [own, entryCount] = [entries + entryStarts[part]! * 4, entryStarts[part + 1]! - entryStarts[part]!];
     kernels.appendEntries(oldOffsets, oldBytes, 0, own, entryCount, offsets.byteOffset + 4, bytes);
     return {
       kind: "coded",
-      ids: arena.copyOut(Uint32Array, picked, length),
+      ids: arena.copyOut(Uint32Array, at, length),
       dictionary: {
         codec: dictionary.codec,
         offsets: arena.copyOut(Uint32Array, offsets.byteOffset, entryCount + 2),
@@ -52,23 +73,19 @@ function divideCoded(arena: Arena, { ids, dictionary }: CodedData, division: Div
 /** Each part has the entries from `firstIds[part]` up to the next part's, so its dictionary is a slice. */
 function sliceCoded(arena: Arena, { ids, dictionary }: CodedData, division: Division, firstIds: number[]): CodedData[] {
   const { kernels } = arena;
-  const { count, rows, starts } = division;
-  const [oldIds, oldOffsets] = [arena.locate(ids), arena.locate(dictionary.offsets)];
-  const [picked, offsets] = [
-    arena.allocate(count * 4),
-    arena.array(Uint32Array, dictionary.offsets.length).fill(0, 0, 1),
-  ];
-  return indexesBelow(division.partCount).map((part) => {
-    const [first, end, length] = [firstIds[part]!, firstIds[part + 1]!, starts[part + 1]! - starts[part]!];
+  const [oldOffsets, shifted] = [arena.locate(dictionary.offsets), arena.allocate(division.count * 4)];
+  const offsets = arena.array(Uint32Array, dictionary.offsets.length).fill(0, 0, 1);
+  return dealt(arena, arena.locate(ids), 4, division).map(({ at, length }, part) => {
+    const [first, end] = [firstIds[part]!, firstIds[part + 1]!];
     const [from, until] = [dictionary.offsets[first]!, dictionary.offsets[end]!];
     // Nulls are all in the first part, whose ids stay as they are.
-    kernels.gatherIds(oldIds, 4, 1 - first, rows + starts[part]! * 4, length, picked);
+    kernels.unpackIds(at, 4, 1 - first, length, shifted);
     kernels.unpackIds(oldOffsets + first * 4, 4, -from, end - first + 1, offsets.byteOffset + 4);
     const bytes = new Uint8Array(Buffer.allocUnsafeSlow(until - from).buffer);
     bytes.set(dictionary.bytes.subarray(from, until));
     return {
       kind: "coded",
-      ids: arena.copyOut(Uint32Array, picked, length),
+      ids: arena.copyOut(Uint32Array, shifted, length),
       dictionary: {
         codec: dictionary.codec,
         offsets: arena.copyOut(Uint32Array, offsets.byteOffset, end - first + 2),
@@ -79,15 +96,18 @@ function sliceCoded(arena: Arena, { ids, dictionary }: CodedData, division: Divi
 }
 
 function divideData(arena: Arena, data: ColumnData, division: Division): ColumnData[] {
-  if (data.kind === "coded") return divideCoded(arena, data, division);
-  const { count, rows, starts } = division;
-  const [values, nulls] = [arena.copyIn(data.values), data.nulls ? arena.copyIn(data.nulls) : 0];
-  const [pickedValues, pickedNulls] = [arena.allocate(count * 8), nulls && arena.allocate(count)];
-  return indexesBelow(division.partCount).map((part) => {
-    const [own, length] = [rows + starts[part]! * 4, starts[part + 1]! - starts[part]!];
-    arena.kernels.gatherLongs(values, 8, 0n, own, length, pickedValues);
-    if (nulls) arena.kernels.gatherBytes(nulls, own, length, pickedNulls);
-    return copyNumbersOut(arena, data.kind, pickedValues, pickedNulls, length);
+  if (data.kind === "coded") {
+    const { dictionary } = data;
+    const isSmall = (dictionarySize(dictionary) + dictionary.bytes.length / 16) * SHARED_FROM_ROWS <= division.count;
+    return (isSmall ? shareCoded : divideCoded)(arena, data, division);
+  }
+  const nulls = data.nulls && dealt(arena, arena.locate(data.nulls), 1, division);
+  return dealt(arena, arena.locate(data.values), 8, division).map(({ at, length }, part): ColumnData => {
+    const hasNulls = nulls && arena.kernels.countMask(nulls[part]!.at, length) > 0;
+    const flags = hasNulls ? arena.copyOut(Uint8Array, nulls[part]!.at, length) : null;
+    return data.kind === "long"
+      ? { kind: "long", values: arena.copyOut(BigInt64Array, at, length), nulls: flags }
+      : { kind: "double", values: arena.copyOut(Float64Array, at, length), nulls: flags };
   });
 }
 
@@ -97,9 +117,9 @@ type Sliced = { data: CodedData; firstIds: number[] };
 /** Only the first `count` rows are divided. They keep their order. */
 function divide(arena: Arena, batch: Batch, count: number, parts: Ptr, partCount: number, sliced?: Sliced): Batch[] {
   const { columns } = batch;
-  const [rows, starts] = [arena.allocate(count * 4), newStarts(arena)];
-  arena.kernels.listByPart(parts, count, starts.byteOffset, rows);
-  const division = { count, parts, rows, starts, partCount };
+  const [places, starts] = [arena.allocate(count * 4), newStarts(arena)];
+  arena.kernels.placeByPart(parts, count, starts.byteOffset, places);
+  const division = { count, parts, places, starts, partCount };
   const divided = columns.map(({ data }) =>
     arena.scope(() =>
       data === sliced?.data ? sliceCoded(arena, data, division, sliced.firstIds) : divideData(arena, data, division),
@@ -112,21 +132,27 @@ function divide(arena: Arena, batch: Batch, count: number, parts: Ptr, partCount
   }));
 }
 
-/** 64 bits for each row, which are the same for the same value in any batch. */
-function valueBits(arena: Arena, data: ColumnData, rows: number): Ptr {
+/** Gives 64 bits for each of `count` rows from `start` on, which are the same for the same value in any batch. */
+function valueBits(arena: Arena, data: ColumnData): (start: number, count: number) => Ptr {
   const { kernels } = arena;
+  const bits = arena.allocate(HASHED_ROWS * 8);
   if (data.kind !== "coded") {
-    const values = arena.copyIn(data.values);
-    // NaN has many bit patterns.
-    if (data.kind === "double") kernels.doublesToOrdered(values, rows, values);
-    return values;
+    const values = arena.locate(data.values);
+    return (start, count) => {
+      if (data.kind === "long") return values + start * 8;
+      // NaN has many bit patterns.
+      kernels.doublesToOrdered(values + start * 8, count, bits);
+      return bits;
+    };
   }
-  const { dictionary, ids } = data;
-  const [hashes, values] = [arena.allocate(dictionarySize(dictionary) * 8), arena.allocate(rows * 8)];
-  const [offsets, bytes] = [arena.copyIn(dictionary.offsets), arena.copyIn(dictionary.bytes)];
+  const { dictionary } = data;
+  const [hashes, ids] = [arena.allocate(dictionarySize(dictionary) * 8), arena.locate(data.ids)];
+  const [offsets, bytes] = [arena.locate(dictionary.offsets), arena.locate(dictionary.bytes)];
   kernels.hashEntries(offsets, bytes, dictionarySize(dictionary), hashes);
-  kernels.gatherLongs(hashes, 8, 0n, arena.copyIn(ids), rows, values);
-  return values;
+  return (start, count) => {
+    kernels.gatherLongs(hashes, 8, 0n, ids + start * 4, count, bits);
+    return bits;
+  };
 }
 
 /** By a hash of the columns `by`. Another `seed` deals anew. */
@@ -157,11 +183,17 @@ const divideByHash = (batch: Batch, { by, parts: partCount, seed }: Hashing): Ba
     const { rows } = batch;
     const parts = arena.allocate(rows);
     arena.scope(() => {
-      const hashes = arena.allocate(rows * 8);
-      kernels.fillLongs(hashes, rows, BigInt.asIntN(64, BigInt(seed + 1) * 0x2545f4914f6cdd1dn));
-      for (const name of by)
-        arena.scope(() => kernels.mixHashes(hashes, valueBits(arena, findColumn(batch, name)!.data, rows), rows));
-      kernels.partsOfHashes(hashes, rows, partCount, parts);
+      const [hashes, first] = [
+        arena.allocate(HASHED_ROWS * 8),
+        BigInt.asIntN(64, BigInt(seed + 1) * 0x2545f4914f6cdd1dn),
+      ];
+      const columns = by.map((name) => valueBits(arena, findColumn(batch, name)!.data));
+      for (let start = 0; start < rows; start += HASHED_ROWS) {
+        const count = Math.min(HASHED_ROWS, rows - start);
+        kernels.fillLongs(hashes, count, first);
+        for (const bitsOf of columns) kernels.mixHashes(hashes, bitsOf(start, count), count);
+        kernels.partsOfHashes(hashes, count, partCount, parts + start);
+      }
     });
     return divide(arena, batch, rows, parts, partCount);
   });

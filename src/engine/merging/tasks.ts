@@ -1,5 +1,5 @@
 // The actors' tasks that take partial results to a query's answer. The main loop decides which to run, and on what.
-import { batchBuffers, batchBytes, type Batch } from "../../core/batch.ts";
+import { batchBytes, ownBuffers, type Batch } from "../../core/batch.ts";
 import type { CursorControl } from "../../cursor/vectors.ts";
 import { discardBuffers } from "../../kernels/discard.ts";
 import type { EncodedRows, Engine, Ordering, ResultFacts, ResultRows, Round, Window } from "../engine.ts";
@@ -40,15 +40,28 @@ export type MergingTasks = {
 const isToDivide = (partial: unknown, dividing: Dividing | null): dividing is Dividing =>
   dividing !== null && batchBytes(partial as Batch) > dividing.aboveBytes;
 
+/** The parts share no memory with the partial. */
+export function dividedIfLarge(partial: Batch, dividing: Dividing | null): Parcel[] | undefined {
+  if (!isToDivide(partial, dividing)) return undefined;
+  const parts = partParcels(divideByKeys(partial, dividing));
+  discardBuffers(ownBuffers([partial]));
+  return parts;
+}
+
 /** The partial must be the caller's own: dividing it uses it up. */
 function toParcels({ queryType }: ActorQuery, partial: unknown, dividing: Dividing | null): Parcel[] {
   if (queryType === "custom") return [customParcel(partial)];
   const batch = partial as Batch;
-  if (!isToDivide(batch, dividing)) return batch.rows > 0 ? [parcelOf(batch)] : [];
-  const parts = partParcels(divideByKeys(batch, dividing));
-  discardBuffers(batchBuffers([batch]));
-  return parts;
+  return dividedIfLarge(batch, dividing) ?? (batch.rows > 0 ? [parcelOf(batch)] : []);
 }
+
+/** Merging more than this in one table is slower than merging it later, part by part. */
+const MAX_SHARD_BYTES = 2 ** 21;
+
+/** Whether a shard should hand these partials over before it reads on. */
+export const areLarge = ({ queryType }: ActorQuery, found: readonly unknown[], maxBytes: number): boolean =>
+  queryType !== "custom" &&
+  (found as Batch[]).reduce((sum, partial) => sum + batchBytes(partial), 0) > Math.min(maxBytes, MAX_SHARD_BYTES);
 
 /** A shard merges its small partials. Large ones are merged later in any case, part by part. */
 export function shardParcels(

@@ -70,21 +70,36 @@ function hashOf(key: u64): u32 {
   return <u32>(((key ^ (key >> 29)) * 0x9e3779b97f4a7c15) >> 32);
 }
 
-const LOOK_AHEAD: usize = 128;
-/** A table of more slots than two to this power is not in the processor's nearest caches. */
-const CACHED_BITS: u32 = 16;
-/** Loads whose values go nowhere would be optimized away. */
-const SINK = memory.data(4, 4);
+const CHUNK_ROWS: usize = 256;
+const MISSED = memory.data(1024 + 4, 4);
 
-/** Reads what probing for these keys will. With no branch between them, the cache misses overlap. */
-function warmSlots(keys: usize, count: usize, slots: usize, bits: u32, keyOfCode: usize): void {
+/**
+ * Codes the keys that are in their first slots, and lists at `MISSED` the others' rows. It has no branch to guess wrong,
+ * so its cache misses overlap. Returns where the list ends.
+ */
+function codeAtOnce(
+  keys: usize,
+  nulls: usize,
+  first: usize,
+  end: usize,
+  slots: usize,
+  bits: u32,
+  keyOfCode: usize,
+  codes: usize,
+): usize {
   const last: u32 = (1 << bits) - 1;
-  let sum: u32 = 0;
-  for (let i: usize = 0; i < count; i++) {
-    const slot = load<u32>(slots + (inline.always(hashOf(load<u64>(keys + i * 8))) >> (32 - bits)) * 4);
-    sum += load<u32>(keyOfCode + (slot & last) * 8);
+  let missed = MISSED;
+  for (let row = first; row < end; row++) {
+    const key = load<u64>(keys + row * 8);
+    const hash = inline.always(hashOf(key));
+    const found = load<u32>(slots + (hash >> (32 - bits)) * 4) ^ (hash << bits);
+    const hasKey = nulls === 0 ? u32(1) : u32(load<u8>(nulls + row) === 0);
+    const code = found & (0 - (u32(found <= last) & hasKey));
+    store<u32>(codes + row * 4, code);
+    store<u32>(missed, row);
+    missed += ((u32(code === 0) | u32(load<u64>(keyOfCode + code * 8) !== key)) & hasKey) * 4;
   }
-  store<u32>(SINK, sum);
+  return missed;
 }
 
 /**
@@ -102,28 +117,29 @@ export function hashCodes(
   codes: usize,
 ): u32 {
   const last: u32 = (1 << bits) - 1;
-  for (let first: usize = 0; first < count; first += LOOK_AHEAD) {
-    const end = min(first + LOOK_AHEAD, count);
-    if (bits > CACHED_BITS) warmSlots(keys + first * 8, end - first, slots, bits, keyOfCode);
-    for (let i = first; i < end; i++) {
+  for (let first: usize = 0; first < count; first += CHUNK_ROWS) {
+    const end = min(first + CHUNK_ROWS, count);
+    const missedEnd = nulls
+      ? codeAtOnce(keys, nulls, first, end, slots, bits, keyOfCode, codes)
+      : inline.always(codeAtOnce(keys, 0, first, end, slots, bits, keyOfCode, codes));
+    for (let missed = MISSED; missed < missedEnd; missed += 4) {
+      const row = load<u32>(missed);
+      const key = load<u64>(keys + row * 8);
+      const hash = inline.always(hashOf(key));
+      const tag = hash << bits;
       let code: u32 = 0;
-      if (nulls === 0 || !load<u8>(nulls + i)) {
-        const key = load<u64>(keys + i * 8);
-        const hash = inline.always(hashOf(key));
-        const tag = hash << bits;
-        for (let index = hash >> (32 - bits); ; index = (index + 1) & last) {
-          const slot = load<u32>(slots + index * 4);
-          if (slot === 0) {
-            code = used++;
-            store<u32>(slots + index * 4, tag | code);
-            store<u64>(keyOfCode + code * 8, key);
-            break;
-          }
-          code = slot ^ tag;
-          if (code <= last && load<u64>(keyOfCode + code * 8) === key) break;
+      for (let index = hash >> (32 - bits); ; index = (index + 1) & last) {
+        const slot = load<u32>(slots + index * 4);
+        if (slot === 0) {
+          code = used++;
+          store<u32>(slots + index * 4, tag | code);
+          store<u64>(keyOfCode + code * 8, key);
+          break;
         }
+        code = slot ^ tag;
+        if (code <= last && load<u64>(keyOfCode + code * 8) === key) break;
       }
-      store<u32>(codes + i * 4, code);
+      store<u32>(codes + row * 4, code);
     }
   }
   return used;
@@ -138,15 +154,4 @@ export function rehash(keyOfCode: usize, used: u32, slots: usize, bits: u32): vo
     while (load<u32>(slots + index * 4) !== 0) index = (index + 1) & last;
     store<u32>(slots + index * 4, (hash << bits) | code);
   }
-}
-
-/** `hashCodes` with no table: every row but the null ones gets a code of its own, whether or not its key has one. */
-export function freshCodes(keys: usize, nulls: usize, count: usize, keyOfCode: usize, used: u32, codes: usize): u32 {
-  for (let i: usize = 0; i < count; i++) {
-    const hasKey = nulls === 0 || !load<u8>(nulls + i);
-    store<u64>(keyOfCode + used * 8, load<u64>(keys + i * 8));
-    store<u32>(codes + i * 4, select<u32>(used, 0, hasKey));
-    used += u32(hasKey);
-  }
-  return used;
 }

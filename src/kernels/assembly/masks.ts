@@ -66,7 +66,7 @@ function maskBits(mask: usize, row: usize, count: usize): u32 {
 function maskWord(mask: usize): u64 {
   const low = <u32>(i8x16.bitmask(v128.load(mask)) | (i8x16.bitmask(v128.load(mask, 16)) << 16));
   const high = <u32>(i8x16.bitmask(v128.load(mask, 32)) | (i8x16.bitmask(v128.load(mask, 48)) << 16));
-  return <u64>low | ((<u64>high) << 32);
+  return (<u64>low) | ((<u64>high) << 32);
 }
 
 export function countMask(mask: usize, count: usize): usize {
@@ -80,7 +80,7 @@ export function countMask(mask: usize, count: usize): usize {
 /** Sets the bits of the first `count` rows. */
 export function setEveryBit(bits: usize, count: usize): void {
   fillMask(bits, count >> 3, true);
-  store<u64>(bits + (count >> 6) * 8, ((<u64>1) << (<u64>(count & 63))) - 1);
+  store<u64>(bits + (count >> 6) * 8, (u64(1) << u64(count & 63)) - 1);
 }
 
 export function countBits(bits: usize, count: usize): usize {

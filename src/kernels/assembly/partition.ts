@@ -82,12 +82,38 @@ function bitOfPart(at: usize): u32 {
 
 const CURSORS = memory.data(33 * 4, 16);
 
-/** Lists the rows part by part, each part's in their order. `starts` has 33 zeros, and gets where each part starts. */
-export function listByPart(parts: usize, count: usize, starts: usize, rows: usize): void {
-  for (let i: usize = 0; i < count; i++) inline.always(takeNext(starts, load<u8>(parts + i)));
-  sizesToStarts(starts, CURSORS);
+/**
+ * Gives each row its place in an order of part after part, in which each part's rows keep theirs. `starts` has 33 zeros,
+ * and gets where each part starts.
+ */
+export function placeByPart(parts: usize, count: usize, starts: usize, places: usize): void {
+  // Each row's place within its part is known as it is counted.
   for (let i: usize = 0; i < count; i++)
-    store<u32>(rows + inline.always(takeNext(CURSORS, load<u8>(parts + i))) * 4, i);
+    store<u32>(places + i * 4, inline.always(takeNext(starts, load<u8>(parts + i))));
+  sizesToStarts(starts, CURSORS);
+  for (let i: usize = 0; i < count; i++) {
+    store<u32>(places + i * 4, load<u32>(places + i * 4) + load<u32>(starts + <usize>load<u8>(parts + i) * 4));
+  }
+}
+
+function moveAs<T>(values: usize, places: usize, count: usize, output: usize): void {
+  const end = places + count * 4;
+  for (; places + 16 <= end; places += 16, values += 4 * sizeof<T>()) {
+    store<T>(output + load<u32>(places) * sizeof<T>(), load<T>(values));
+    store<T>(output + load<u32>(places, 4) * sizeof<T>(), load<T>(values, sizeof<T>()));
+    store<T>(output + load<u32>(places, 8) * sizeof<T>(), load<T>(values, 2 * sizeof<T>()));
+    store<T>(output + load<u32>(places, 12) * sizeof<T>(), load<T>(values, 3 * sizeof<T>()));
+  }
+  for (; places < end; places += 4, values += sizeof<T>()) {
+    store<T>(output + load<u32>(places) * sizeof<T>(), load<T>(values));
+  }
+}
+
+/** Copies each value, of one, four or eight bytes, to its place. */
+export function moveToPlaces(values: usize, width: usize, places: usize, count: usize, output: usize): void {
+  if (width === 1) moveAs<u8>(values, places, count, output);
+  else if (width === 4) moveAs<u32>(values, places, count, output);
+  else moveAs<u64>(values, places, count, output);
 }
 
 /**

@@ -229,15 +229,22 @@ export function printTimes(
 
 const BACKSLASH: u8 = 0x5c;
 
-/** Copies a text, and tells whether it has a quote, a control character or `special`. */
-function copyFinding(start: usize, length: usize, special: u8, to: usize): bool {
-  let found = 0;
-  for (let at: usize = 0; at < length; at += 16) {
-    const chars = v128.load(start + at);
-    const marks = v128.or(i8x16.eq(chars, i8x16.splat(QUOTE)), i8x16.eq(chars, i8x16.splat(special)));
-    found |= i8x16.bitmask(v128.or(marks, i8x16.le_u(chars, i8x16.splat(0x1f)))) & firstBits(length - at);
-    v128.store(to + at, chars);
-  }
+/** A quote and the last control character. Loaded, they stay in their registers. */
+const SOUGHT = memory.data<u8>([0x22, 0x1f]);
+
+function copyMarking(from: usize, to: usize, specials: v128, quotes: v128, controls: v128): i32 {
+  const chars = v128.load(from);
+  v128.store(to, chars);
+  return i8x16.bitmask(
+    v128.or(v128.or(i8x16.eq(chars, quotes), i8x16.eq(chars, specials)), i8x16.le_u(chars, controls)),
+  );
+}
+
+/** Copies a text, and tells whether it has a quote, a control character or the special one. */
+function copyFinding(start: usize, length: usize, to: usize, specials: v128, quotes: v128, controls: v128): bool {
+  let found = inline.always(copyMarking(start, to, specials, quotes, controls)) & inline.always(firstBits(length));
+  for (let at: usize = 16; at < length; at += 16)
+    found |= inline.always(copyMarking(start + at, to + at, specials, quotes, controls)) & firstBits(length - at);
   return found !== 0;
 }
 
@@ -246,12 +253,15 @@ function copyFinding(start: usize, length: usize, special: u8, to: usize): bool 
  * a rare control character, and those that end in a backslash, which formats differ over.
  */
 export function printJsonStrings(texts: usize, count: usize, bytes: usize, output: usize, doubts: usize): void {
+  const backslashes = v128.load8_splat(memory.data<u8>([BACKSLASH]));
+  const quotes = v128.load8_splat(SOUGHT);
+  const controls = v128.load8_splat(SOUGHT, 1);
   for (let i: usize = 0; i < count; i++) {
     const start = startOf(texts + i * 8);
     const end = start + lengthOf(texts + i * 8);
     let at = bytes + 1 + (end - start);
     let isDoubt = false;
-    if (inline.always(copyFinding(start, end - start, BACKSLASH, bytes + 1))) {
+    if (inline.always(copyFinding(start, end - start, bytes + 1, backslashes, quotes, controls))) {
       isDoubt = load<u8>(end - 1) === BACKSLASH;
       at = bytes + 1;
       for (let from = start; from < end; from++) {
@@ -274,11 +284,14 @@ const COMMA: u8 = 0x2c;
 
 /** Writes the texts as CSV fields, in as much room as `printJsonStrings` takes. */
 export function printCsvFields(texts: usize, count: usize, bytes: usize, output: usize): void {
+  const commas = v128.load8_splat(memory.data<u8>([COMMA]));
+  const quotes = v128.load8_splat(SOUGHT);
+  const controls = v128.load8_splat(SOUGHT, 1);
   for (let i: usize = 0; i < count * 8; i += 8) {
     const start = startOf(texts + i);
     const end = start + lengthOf(texts + i);
     setText(output + i, start, end - start);
-    if (!inline.always(copyFinding(start, end - start, COMMA, bytes))) continue;
+    if (!inline.always(copyFinding(start, end - start, bytes, commas, quotes, controls))) continue;
     let at = bytes + 1;
     let needsQuotes = false;
     for (let from = start; from < end; from++) {

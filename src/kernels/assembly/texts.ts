@@ -26,8 +26,8 @@ export function markNonAscii(texts: usize, count: usize, mask: usize): void {
   for (const end = mask + count; mask < end; mask++, texts += 8) {
     const start = startOf(texts);
     const length = lengthOf(texts);
-    let high = 0;
-    for (let at: usize = 0; at < length; at += 16)
+    let high = i8x16.bitmask(v128.load(start)) & inline.always(firstBits(length));
+    for (let at: usize = 16; at < length; at += 16)
       high |= i8x16.bitmask(v128.load(start + at)) & firstBits(length - at);
     store<i8>(mask, -i32(high !== 0));
   }
@@ -67,16 +67,23 @@ export function trimTexts(
   }
 }
 
+const LETTERS_AND_CASE = memory.data<u8>([25, 0x20]);
+
+function withOtherCase(chars: v128, firstLetters: v128, spans: v128, caseBits: v128): v128 {
+  return v128.xor(chars, v128.and(i8x16.le_u(i8x16.sub(chars, firstLetters), spans), caseBits));
+}
+
 /** Copies the texts to `bytes`, changing the case of the 26 letters from `firstLetter` on. */
 export function changeCase(texts: usize, count: usize, firstLetter: u8, bytes: usize, output: usize): void {
+  const firstLetters = i8x16.splat(firstLetter);
+  const spans = v128.load8_splat(LETTERS_AND_CASE);
+  const caseBits = v128.load8_splat(LETTERS_AND_CASE, 1);
   for (let i: usize = 0; i < count * 8; i += 8) {
     const start = startOf(texts + i);
     const length = lengthOf(texts + i);
-    for (let at: usize = 0; at < length; at += 16) {
-      const chars = v128.load(start + at);
-      const isLetter = i8x16.le_u(i8x16.sub(chars, i8x16.splat(firstLetter)), i8x16.splat(25));
-      v128.store(bytes + at, v128.xor(chars, v128.and(isLetter, i8x16.splat(0x20))));
-    }
+    v128.store(bytes, inline.always(withOtherCase(v128.load(start), firstLetters, spans, caseBits)));
+    for (let at: usize = 16; at < length; at += 16)
+      v128.store(bytes + at, withOtherCase(v128.load(start + at), firstLetters, spans, caseBits));
     setText(output + i, bytes, length);
     bytes += length;
   }
@@ -173,10 +180,31 @@ function isLike(start: usize, length: usize, first: usize, last: usize): bool {
   return true;
 }
 
-/** SQL's LIKE. `pieces` are the texts that its `%` signs part. */
+/**
+ * SQL's LIKE. `pieces` are the texts that its `%` signs part. One look for the two ends of the longest piece rules most
+ * short texts out.
+ */
 export function markLike(texts: usize, count: usize, pieces: usize, pieceCount: usize, mask: usize): void {
+  const lastPiece = pieces + pieceCount * 8 - 8;
+  let longest = pieces;
+  for (let piece = pieces; piece <= lastPiece; piece += 8) if (lengthOf(piece) > lengthOf(longest)) longest = piece;
+  const span = max<usize>(lengthOf(longest), 1) - 1;
+  const firstByte = load<i8>(startOf(longest));
+  const lastByte = load<i8>(startOf(longest) + span);
+  const canRuleOut = lengthOf(longest) > 0 && span < 64 && firstByte !== ANY_BYTE && lastByte !== ANY_BYTE;
+  const firsts = i8x16.splat(firstByte);
+  const lasts = i8x16.splat(lastByte);
   for (const end = mask + count; mask < end; mask++, texts += 8) {
-    store<i8>(mask, -i32(inline.always(isLike(startOf(texts), lengthOf(texts), pieces, pieces + pieceCount * 8 - 8))));
+    const start = startOf(texts);
+    const length = lengthOf(texts);
+    // A text that is too short wraps round to a great many places, and is left to the full test.
+    const places = length - span;
+    let mayMatch = true;
+    if (canRuleOut && places <= 16) {
+      const fits = v128.and(i8x16.eq(v128.load(start), firsts), i8x16.eq(v128.load(start + span), lasts));
+      mayMatch = (i8x16.bitmask(fits) & ((1 << (<i32>places)) - 1)) !== 0;
+    }
+    store<i8>(mask, mayMatch ? -i32(isLike(start, length, pieces, lastPiece)) : 0);
   }
 }
 
@@ -214,11 +242,20 @@ export function internTexts(
   size: u32,
   ids: usize,
 ): u32 {
+  // Texts that are computed from a sorted dictionary come in runs.
+  let lastId: u32 = 0;
+  let lastLength = usize.MAX_VALUE;
+  let lastBytes = i8x16.splat(0);
   for (let row: usize = 0; row < count; row++, texts += 8) {
     let id: u32 = 0;
     if (nulls === 0 || !load<u8>(nulls + row)) {
       const start = startOf(texts);
       const length = lengthOf(texts);
+      const bytes = v128.load(start);
+      if (length === lastLength && <usize>ctz(~i8x16.bitmask(i8x16.eq(bytes, lastBytes))) >= length) {
+        store<u64>(ids + row * 8, lastId);
+        continue;
+      }
       const hash = inline.always(hashOf(start, length));
       for (let index = hash >> (32 - bits); ; index = (index + 1) & ((1 << bits) - 1)) {
         const slot = slots + index * 8;
@@ -235,6 +272,9 @@ export function internTexts(
         }
         if (load<u32>(slot) === hash && inline.always(orderOf(texts, entries + id * 8)) === 0) break;
       }
+      lastId = id;
+      lastLength = length;
+      lastBytes = bytes;
     }
     store<u64>(ids + row * 8, id);
   }

@@ -31,7 +31,7 @@ export class Partials {
   private parts: Pile[] = [];
   /** How many times these rows had been divided before they came here. */
   private depth = 0;
-  /** False once a merge has found that hardly any keys repeat. */
+  /** False once a merge has found that too few keys repeat to pay for merging twice. */
   private isMergingWorthwhile = true;
 
   constructor(execution: Execution, query: ActorQuery, round = 0) {
@@ -142,7 +142,7 @@ export class Partials {
     if (pile === this.whole && this.keys.length > 0) return this.addParcels(await this.merge(parcels, this.dividing));
     if (areMany || (this.isMergingWorthwhile && parcels.length > 1)) {
       parcels = await this.merge(parcels, null);
-      if (!areMany) this.isMergingWorthwhile = totalBytes(parcels) < 0.75 * before;
+      if (!areMany) this.isMergingWorthwhile = totalBytes(parcels) < 0.5 * before;
     }
     if (totalBytes(parcels) <= mergeAtBytes / 2) return void pile.fresh.push(...parcels);
     const kept = await spool.keep(parcels);
