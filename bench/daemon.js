@@ -13,6 +13,7 @@ import { saveProfiles } from "./profile.js";
 const MAIN = join(import.meta.dirname, "../dist/src/cli/main.js");
 const PROBE = new URL("daemon.probe.js", import.meta.url).href;
 const CACHE_BYTES = 10 * 2 ** 30;
+const EXPORT_ROOM_BYTES = 2 ** 28;
 const TASK = "/druid/indexer/v1/task";
 
 async function listeningUrl(child) {
@@ -24,14 +25,22 @@ async function listeningUrl(child) {
 }
 
 function clientOf(url, agent) {
-  /** Ends at the body's last byte, and leaves the chunks as they came. */
-  const send = (path, body) =>
+  /**
+   * Ends at the body's last byte. Given `room`, the body is copied there as it comes: keeping a large one's chunks
+   * would have this process's garbage collector run, and be timed, every few dozen megabytes.
+   */
+  const send = (path, body, room) =>
     new Promise((resolve, reject) => {
       const options = { agent, method: body ? "POST" : "GET", headers: { "content-type": "application/json" } };
       const onResponse = (response) => {
-        const chunks = [];
-        response.on("data", (chunk) => chunks.push(chunk)).on("error", reject);
+        const overflow = [];
+        let length = 0;
+        response.on("error", reject).on("data", (chunk) => {
+          if (room && overflow.length === 0 && length + chunk.length <= room.length) length += chunk.copy(room, length);
+          else overflow.push(chunk);
+        });
         response.on("end", () => {
+          const chunks = length > 0 ? [room.subarray(0, length), ...overflow] : overflow;
           if (response.statusCode === 200) resolve({ headers: response.headers, chunks });
           else reject(new Error(`${path} answered ${response.statusCode}: ${Buffer.concat(chunks).toString()}`));
         });
@@ -69,12 +78,12 @@ export async function startDaemon(config, { profile } = {}) {
   /** `{ cpuMs, residentBytes, peakBytes }` of the whole process. */
   const usage = () => ask("usage");
 
-  const sendQuery = ({ sql, exportAs, usesProjection }) =>
-    send("/druid/v2/sql", {
-      query: sql,
-      resultFormat: exportAs ?? "array",
-      context: usesProjection ? { forceProjections: true } : { noProjections: true },
-    });
+  let exportRoom;
+  const sendQuery = ({ sql, exportAs, usesProjection }) => {
+    const context = usesProjection ? { forceProjections: true } : { noProjections: true };
+    const room = exportAs && (exportRoom ??= Buffer.allocUnsafeSlow(EXPORT_ROOM_BYTES));
+    return send("/druid/v2/sql", { query: sql, resultFormat: exportAs ?? "array", context }, room);
+  };
 
   /** Times a query from its request's first byte to its response's last. */
   async function run(query) {

@@ -7,44 +7,32 @@ import { outcomeOf, ThawError, type Outcome } from "../core/errors.ts";
 import { requireRole } from "../core/thread-role.ts";
 import { ranSince, sharedNow, type ThreadTime } from "../core/thread-time.ts";
 import type { HolderData } from "../cursor/holder-data.ts";
-import { CursorHolder } from "../cursor/holder.ts";
 import type { CursorControl } from "../cursor/vectors.ts";
-import { threadArena, withArena } from "../kernels/arena.ts";
+import { threadArena } from "../kernels/arena.ts";
 import { discardBuffers } from "../kernels/discard.ts";
-import { asScanned, encodeAggregated, type AggregatingQuery } from "./aggregation/encode.ts";
+import { encodeAggregated, type AggregatingQuery } from "./aggregation/encode.ts";
 import type { EncodedRows, EngineSpec, ResultRows } from "./engine.ts";
 import { engineOf, type ActorQuery } from "./engines.ts";
 import { discardParcels, portsOf, transferablesOf, type Parcel, type Transferable } from "./merging/parcels.ts";
-import { areLarge, dividedIfLarge, finishParcels, MERGING_STEPS, shardParcels, sortParcels } from "./merging/tasks.ts";
-import type { Dividing, Finishing, MergingTasks, Sorting } from "./merging/tasks.ts";
+import { MERGING_STEPS, sortParcels } from "./merging/tasks.ts";
+import type { Finishing, MergingTasks, Sorting } from "./merging/tasks.ts";
 import type { Collected } from "./scan/collect-rows.ts";
 import { encodeScanned, type ScannedRows } from "./scan/encode.ts";
 import { scanChunk, type Scan } from "./scan/scan.ts";
+import { finishResult, runShard, withHolder, type Ending, type Shard, type ShardResult } from "./shard.ts";
 import { RESULT_FORMATS } from "./sql/formats.ts";
-import type { Layout, SqlChunk } from "./sql/layout.ts";
+import type { SqlChunk } from "./sql/layout.ts";
 import { writeTemporarySegment, type TemporaryRows, type TemporarySegment } from "./temporary-segment.ts";
 
 /** The main loop keeps the first element of `demand` set while a task waits for an actor, or an actor for a task. */
 export type ActorSetup = { arenaBytes: number; demand: Int32Array };
 
-export type ShardPart = { holder: HolderData; position: number };
-
-/**
- * Spares a small result a further task. The first chunk of a native result comes encoded, and so does a SQL result that
- * is one chunk, as its whole response but for the ending.
- */
-export type EarlyEncoding = "native" | { layout: Layout; outputs: string[] } | null;
-
 /** Each task's message and reply. */
 export type Tasks = MergingTasks & {
   start: { given: object; result: null };
   spec: { given: { query: ActorQuery }; result: EngineSpec };
-  /** `done` parts were read whole. The next, if there is one, is to be resumed at block `resumeAt`. */
-  shard: {
-    given: { query: ActorQuery; parts: ShardPart[]; maxBytes: number; dividing: Dividing | null };
-    result: { parcels: Parcel[]; done: number; resumeAt: number };
-  };
-  finish: { given: Finishing & { encoding: EarlyEncoding }; result: (ResultRows | EncodedRows)[] };
+  shard: { given: Shard; result: ShardResult };
+  finish: { given: Finishing & Ending; result: (ResultRows | EncodedRows)[] };
   sort: { given: Sorting; result: ResultRows[] };
   encode: { given: { query: AggregatingQuery; rows: ResultRows }; result: EncodedRows };
   scan: { given: { query: Scan; holder: HolderData; limit: number }; result: Collected };
@@ -68,11 +56,6 @@ export type Reply<K extends TaskName = TaskName> = {
 
 type Handled<K extends TaskName> = { result: Tasks[K]["result"]; transfer: Transferable[] };
 
-/** After this long a shard starts no further part if there is demand: others get their turn, or share the rest. */
-const SHARD_TURN_MS = 15;
-/** After this long it starts none in any case, so that its pins are let go and a query's progress shows. */
-const SHARD_LIMIT_MS = 100;
-
 const resultBuffers = (chunks: readonly (ResultRows | EncodedRows)[]): ArrayBuffer[] =>
   chunks.flatMap((chunk) =>
     chunk instanceof Uint8Array ? [chunk.buffer as ArrayBuffer] : batchBuffers([chunk.batch]),
@@ -87,22 +70,6 @@ const encoded = (result: EncodedRows): { result: EncodedRows; transfer: ArrayBuf
 function encodedFrom(parts: readonly { batch: Batch }[], result: EncodedRows): ReturnType<typeof encoded> {
   discardBuffers(batchBuffers(parts.map(({ batch }) => batch)));
   return encoded(result);
-}
-
-function encodedEarly(
-  first: ResultRows,
-  isOnly: boolean,
-  { query, encoding }: Tasks["finish"]["given"],
-): ResultRows | EncodedRows | Promise<EncodedRows> {
-  if (encoding === "native") return encodeAggregated(first, query as AggregatingQuery);
-  if (encoding === null || !isOnly || first.batch.rows === 0) return first;
-  const { layout, outputs } = encoding;
-  return RESULT_FORMATS[layout.format].encode({ layout, parts: [{ ...asScanned(first), outputs }], isFirst: true });
-}
-
-function withHolder<T>(data: HolderData, control: CursorControl, read: (holder: CursorHolder) => T): T {
-  using holder = new CursorHolder(data, control);
-  return withArena(() => read(holder));
 }
 
 type Handler<K extends TaskName> = (
@@ -124,30 +91,9 @@ const HANDLERS: { [K in TaskName]: Handler<K> } = {
     return { result: null, transfer: [] };
   },
   spec: async ({ query }) => ({ result: (await engineOf(query)).spec(query), transfer: [] }),
-  shard: async ({ query, parts, maxBytes, dividing }, control, demand) => {
-    const engine = await engineOf(query);
-    const found: unknown[] = [];
-    const divided: Parcel[] = [];
-    const takeIfLarge = (partial: Batch): boolean => {
-      const parts = dividedIfLarge(partial, dividing);
-      divided.push(...(parts ?? []));
-      return parts !== undefined;
-    };
-    let [done, resumeAt] = [0, 0];
-    const start = performance.now();
-    for (const { holder, position } of parts) {
-      if (done > 0 && performance.now() - start > (Atomics.load(demand, 0) ? SHARD_TURN_MS : SHARD_LIMIT_MS)) break;
-      const ran = withHolder(holder, control, (opened) =>
-        engine.run(opened, query, { control, position, maxBytes, takeIfLarge }),
-      );
-      found.push(...ran.partials);
-      resumeAt = ran.resumeAt ?? 0;
-      if (ran.resumeAt !== undefined) break;
-      done++;
-      if (divided.length > 0 || areLarge(query, found, maxBytes)) break;
-    }
-    const parcels = [...divided, ...shardParcels(query, found, engine.rounds(query, control)[0]!, dividing)];
-    return { result: { parcels, done, resumeAt }, transfer: transferablesOf(parcels) };
+  shard: async (given, control, demand) => {
+    const result = await runShard(given, control, demand);
+    return { result, transfer: transferablesOf(result.parcels) };
   },
   merge: givingParcels(MERGING_STEPS.merge),
   advance: givingParcels(MERGING_STEPS.advance),
@@ -161,9 +107,7 @@ const HANDLERS: { [K in TaskName]: Handler<K> } = {
     return { result, transfer: resultBuffers(result) };
   },
   finish: async (given, control) => {
-    const result = await finishParcels(given, control);
-    if (result[0] && !(result[0] instanceof Uint8Array))
-      result[0] = await encodedEarly(result[0], result.length === 1, given);
+    const result = await finishResult(given, control);
     return { result, transfer: resultBuffers(result) };
   },
   encode: ({ query, rows }) => encoded(encodeAggregated(rows, query)),

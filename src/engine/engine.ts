@@ -36,6 +36,8 @@ export type RunContext = {
   maxBytes: number;
   /** Offers a partial that may lie in the arena. If it is large, it is taken and divided at once, which spares a copy. */
   takeIfLarge: (partial: Batch) => boolean;
+  /** The partials of the holders that the task has read before this one. */
+  earlier: readonly unknown[];
 };
 
 /** One stage of merging. */

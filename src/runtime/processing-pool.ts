@@ -30,12 +30,16 @@ type PoolConfig = { threads: number; arenaBytes: number; maxQueryMemory: number;
 const STUCK_AFTER_MS = 500;
 /** A task that has run this long may never end, so other queries get a spare actor in its place. */
 const OVERDUE_AFTER_MS = 1000;
+/** While every regular actor is at a task that has run this long, queries with no such task may use one spare. */
+const SLOW_AFTER_MS = 25;
 const MIN_SPARES = 4;
 const SPARE_IDLE_MS = 5000;
 
 /** Its `crew` is chosen when its turn comes. */
 type Task = { query: AbortSignal; crew?: Crew };
 type Crew = { actors: Piscina; busy: number };
+
+const START = { task: "start", given: {}, canceled: new Int32Array(1) } as const;
 
 function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThreads: number }): Crew {
   const actors = new Piscina({
@@ -61,10 +65,26 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
   // A query keeps at most one task for each actor here, so first come, first served takes queries in turn.
   const waiting = new PriorityLine<Task>();
   const overdue = new Set<Task>();
+  /** Of the regular actors' tasks. */
+  const slow = new Set<Task>();
+  const slowQueries = new WeakSet<AbortSignal>();
+  let isStartingSpare = false;
   const replaced = { crashed: 0, stuck: 0 };
+
+  /** Starting one takes longer than a slow task does, so a quick query does not wait for that. */
+  function hasStartedSpare(): boolean {
+    if (isStartingSpare) return false;
+    if (spares.actors.threads.length > 0) return true;
+    isStartingSpare = true;
+    const onSettled = (): void => void (isStartingSpare = false);
+    spares.actors.run(START).then(onSettled, onSettled);
+    return false;
+  }
 
   function crewFor({ query }: Task): Crew | undefined {
     if (regulars.busy < threads) return regulars;
+    const isQuick = slow.size === threads && spares.busy === 0 && !slowQueries.has(query);
+    if (isQuick && hasStartedSpare()) return spares;
     if (spares.busy >= Math.min(overdue.size, maxSpares)) return undefined;
     return [...overdue].some((task) => task.query === query) ? undefined : spares;
   }
@@ -80,7 +100,7 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
   }
 
   function startWaiting(): void {
-    while ((regulars.busy < threads || overdue.size > 0) && waiting.callNext(assign));
+    while ((regulars.busy < threads || slow.size === threads || overdue.size > 0) && waiting.callNext(assign));
     publishDemand(waiting.length > 0);
   }
 
@@ -110,15 +130,22 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
     signal.throwIfAborted();
     const task: Task = { query: signal };
     if (!assign(task)) await waiting.wait(task, priority, signal);
-    const watchdog = setTimeout(() => {
+    const onOverdue = (): void => {
       overdue.add(task);
       startWaiting();
-    }, OVERDUE_AFTER_MS);
+    };
+    let watchdog = setTimeout(() => {
+      slowQueries.add(signal);
+      if (task.crew === regulars) slow.add(task);
+      watchdog = setTimeout(onOverdue, OVERDUE_AFTER_MS - SLOW_AFTER_MS);
+      startWaiting();
+    }, SLOW_AFTER_MS);
     try {
       signal.throwIfAborted();
       return await perform(message, options, task.crew!);
     } finally {
       clearTimeout(watchdog);
+      slow.delete(task);
       overdue.delete(task);
       task.crew!.busy--;
       startWaiting();
@@ -129,8 +156,7 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
   const close = async (): Promise<void> => {
     await Promise.all([regulars.actors.destroy(), spares.actors.destroy()]);
   };
-  const start = { task: "start", given: {}, canceled: new Int32Array(1) } as const;
-  const startOne = () => run(start, { priority: 0, signal: new AbortController().signal, transfer: [] });
+  const startOne = () => run(START, { priority: 0, signal: new AbortController().signal, transfer: [] });
   try {
     for (const { outcome } of await Promise.all(indexesBelow(threads).map(startOne))) unwrap(outcome);
   } catch (error) {

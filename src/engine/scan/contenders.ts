@@ -1,5 +1,6 @@
 // For ORDER BY with a LIMIT: the few rows that the first sort key does not rule out, found with a running threshold.
-import { isNumericType, type OrderBy } from "../../core/types.ts";
+import { cellReader, findColumn, type Batch } from "../../core/batch.ts";
+import { isNumericType, type ColumnType, type OrderBy } from "../../core/types.ts";
 import { compareOrdered, LONG_MAX, LONG_MIN } from "../../core/values.ts";
 import type { CursorHolder } from "../../cursor/holder.ts";
 import { orderedBits } from "../../cursor/predicate.ts";
@@ -8,6 +9,8 @@ import { VECTOR_ROWS } from "../../cursor/vectors.ts";
 import { withArena } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
 import type { ColumnLayout } from "../../segment/header.ts";
+import { concatBatches } from "../batches.ts";
+import { sortedRows } from "../sort.ts";
 
 /** Gives the current vector's keys as longs, nulls least. Undefined if ids do not order as the values do. */
 function keyReader(cursor: VectorCursor, name: string, layout: ColumnLayout | undefined): (() => Ptr) | undefined {
@@ -41,12 +44,26 @@ function bestKey(layout: ColumnLayout | undefined, block: number, descending: bo
 /** Ties with the last wanted row are kept. When they are this many, the key rules out too little to be of use. */
 const MAX_TIES = 262_144;
 
+/** The key that `wanted` rows of other holders already reach. Only numbers of one type can be compared so. */
+function keyToReach(earlier: readonly Batch[], key: OrderBy, type: ColumnType | null, wanted: number) {
+  const alike = earlier.flatMap((batch) => {
+    const column = findColumn(batch, key.column);
+    return column?.type === type && isNumericType(type) ? [{ rows: batch.rows, columns: [column] }] : [];
+  });
+  if (alike.reduce((sum, { rows }) => sum + rows, 0) < wanted) return undefined;
+  const all = concatBatches(alike);
+  const value = cellReader(all.columns[0]!.data)(sortedRows(all, [{ ...key, order: null }], wanted).at(-1)!);
+  return typeof value === "number" ? orderedBits(value) : ((value as bigint | null) ?? LONG_MIN);
+}
+
 function listContenders(
   cursor: VectorCursor,
-  { column, descending }: OrderBy,
+  key: OrderBy,
   layout: ColumnLayout | undefined,
   wanted: number,
+  earlier: readonly Batch[],
 ): Uint32Array | undefined {
+  const { column, descending } = key;
   const { frame } = cursor;
   const { arena } = frame;
   const { kernels } = arena;
@@ -57,15 +74,17 @@ function listContenders(
   const capacity = 2 * (wanted + MAX_TIES) + VECTOR_ROWS;
   const [keys, rows, kept] = [arena.allocate(capacity * 8), arena.allocate(capacity * 4), arena.allocate(capacity * 4)];
   const [heap, mask, found] = [arena.allocate(wanted * 8), frame.newMask().byteOffset, frame.newIds().byteOffset];
-  let [count, pruneAt, worst] = [0, wanted, descending ? LONG_MIN : LONG_MAX];
-  let [low, span] = [LONG_MIN, -1n];
+  let [count, pruneAt, worst, low, span] = [0, wanted, 0n, 0n, 0n];
+  const setWorst = (bound: bigint): void => {
+    [worst, low, span] = descending ? [bound, bound, LONG_MAX - bound] : [bound, LONG_MIN, bound - LONG_MIN];
+  };
+  setWorst(keyToReach(earlier, key, cursor.rowSelector(column).type, wanted) ?? (descending ? LONG_MIN : LONG_MAX));
 
   const prune = (): void => {
     count = kernels.leastRows(keys, count, wanted, heap, kept);
     kernels.gatherLongs(keys, 8, 0n, kept, count, keys);
     kernels.gatherIds(rows, 4, 0, kept, count, rows);
-    worst = arena.longs[heap / 8]! ^ flips;
-    [low, span] = descending ? [worst, LONG_MAX - worst] : [LONG_MIN, worst - LONG_MIN];
+    setWorst(arena.longs[heap / 8]! ^ flips);
     pruneAt = 2 * count;
   };
 
@@ -92,12 +111,17 @@ function listContenders(
 }
 
 /** The holder, with only the rows that may be among its first `wanted` if those can be told. */
-export function withContenders(holder: CursorHolder, key: OrderBy, wanted: number): CursorHolder {
+export function withContenders(
+  holder: CursorHolder,
+  key: OrderBy,
+  wanted: number,
+  earlier: readonly Batch[],
+): CursorHolder {
   if (!holder.canVectorize() || wanted === 0 || wanted * 4 > holder.rowsInBlocks) return holder;
   const layout = holder.layoutOf(key.column);
   // The most promising blocks go first, so that the threshold soon rules the others out unread.
   const best = (block: number): bigint => bestKey(layout, block, key.descending);
   const byPromise = (a: number, b: number): number => compareOrdered(best(a), best(b)) * (key.descending ? -1 : 1);
-  const rows = withArena(() => listContenders(holder.asVectorCursor(byPromise), key, layout, wanted));
+  const rows = withArena(() => listContenders(holder.asVectorCursor(byPromise), key, layout, wanted, earlier));
   return rows ? holder.withRows(rows) : holder;
 }

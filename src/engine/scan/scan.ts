@@ -119,9 +119,11 @@ const orderingOf = (query: Scan): Ordering => ({
 
 export const sortedScanEngine: Engine<Scan> = {
   spec: scanSpec,
-  run: (whole, query, { control, position, maxBytes }) => {
+  run: (whole, query, { control, position, maxBytes, earlier }) => {
     const isLimited = query.limit < Infinity;
-    const holder = isLimited ? withContenders(whole, query.orderBy[0]!, query.offset + query.limit) : whole;
+    const holder = isLimited
+      ? withContenders(whole, query.orderBy[0]!, query.offset + query.limit, earlier as Batch[])
+      : whole;
     let resumeAt: number | undefined;
     const read = (columns: string[], positions: Uint32Array | null): Batch => {
       const collecting = {

@@ -1,12 +1,12 @@
 // Queries whose answer needs every piece: fold them all, finish, and encode as the consumer has room.
 import { batchBuffers, type Batch } from "../../core/batch.ts";
 import { TIME_COLUMN, type ColumnType } from "../../core/types.ts";
-import type { EarlyEncoding } from "../../engine/actor.ts";
 import { bucketSpans } from "../../engine/aggregation/buckets.ts";
 import { withDistinctKeys } from "../../engine/aggregation/distinct.ts";
 import type { AggregatingQuery } from "../../engine/aggregation/encode.ts";
 import type { EncodedRows, ResultFacts, ResultRows } from "../../engine/engine.ts";
 import { builtInEngine, type ActorQuery } from "../../engine/engines.ts";
+import type { EarlyEncoding } from "../../engine/shard.ts";
 import { parseDimension } from "../../query/dimensions.ts";
 import type { BaseQuery, NativeQuery } from "../../query/model.ts";
 import { mapAhead, type Execution } from "./execution.ts";
@@ -64,8 +64,10 @@ export async function* finishQuery(
   const facts = resultFacts(whole, pieces, unfinalized);
   const query = forActors(whole);
   const partials = new Partials(execution, query);
+  partials.ending = { facts, encoding };
   await foldAcross(execution, query, await specOf(execution, whole), [...withRows(pieces).entries()], partials);
-  yield* finishPartials(execution, query, partials, { facts, encoding });
+  if (partials.answer) yield partials.answer;
+  else yield* finishPartials(execution, query, partials, { facts, encoding });
 }
 
 /** For a query whose result is one row. */

@@ -1,8 +1,8 @@
 // From a query's partial results to its final rows.
-import type { EarlyEncoding } from "../../engine/actor.ts";
 import type { EncodedRows, ResultFacts, ResultRows } from "../../engine/engine.ts";
 import { builtInEngine, keysOfRounds, type ActorQuery } from "../../engine/engines.ts";
 import { transferablesOf } from "../../engine/merging/parcels.ts";
+import type { Ending } from "../../engine/shard.ts";
 import { eachAhead, type Execution } from "./execution.ts";
 import { Partials } from "./partials.ts";
 import { sortInRanges } from "./sorting.ts";
@@ -27,7 +27,7 @@ export async function* finishPartials(
   execution: Execution,
   query: ActorQuery,
   collected: Partials,
-  { facts, encoding }: { facts: ResultFacts; encoding: EarlyEncoding },
+  { facts, encoding }: Ending,
 ): AsyncGenerator<ResultRows | EncodedRows> {
   let partials = collected;
   if (!partials.isSmall && query.queryType !== "custom") {

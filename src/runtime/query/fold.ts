@@ -3,6 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import { indexesBelow } from "../../core/search.ts";
 import { holderRows, sliceHolder, type HolderData } from "../../cursor/holder-data.ts";
+import type { EncodedRows } from "../../engine/engine.ts";
 import type { ActorQuery } from "../../engine/engines.ts";
 import type { Parcel } from "../../engine/merging/parcels.ts";
 import type { Execution } from "./execution.ts";
@@ -146,23 +147,24 @@ class Fold {
     while (this.ready.length > 0) {
       const slices = this.nextShard();
       this.busyLanes++;
-      const parcels = await this.runShard(slices);
-      await this.into.addParcels(parcels).catch((error: unknown) => this.execution.stop(error));
+      const { parcels, answer } = await this.runShard(slices);
+      await this.into.addParcels(parcels, answer).catch((error: unknown) => this.execution.stop(error));
       this.busyLanes--;
       this.dispatch();
     }
     this.lanes--;
   }
 
-  private async runShard(slices: Slice[]): Promise<Parcel[]> {
-    const { execution, query } = this;
+  private async runShard(slices: Slice[]): Promise<{ parcels: Parcel[]; answer?: EncodedRows }> {
+    const { execution, query, into } = this;
     const parts = slices.map(({ holder, reading }) => ({
       holder,
       position: reading.piece * 2 ** 32 + holder.blocks[0]! * holder.blockRows,
     }));
     try {
-      const given = { query, parts, maxBytes: execution.spool.shares.shardBytes, dividing: this.into.dividing };
-      const { parcels, done, resumeAt } = await execution.run("shard", given);
+      const ending = this.awaited === 0 && this.ready.length === 0 && this.busyLanes === 1 ? into.ending : null;
+      const given = { query, parts, maxBytes: execution.spool.shares.shardBytes, dividing: into.dividing, ending };
+      const { parcels, done, resumeAt, answer } = await execution.run("shard", given);
       execution.options.stats.shards++;
       for (const slice of slices.splice(0, done)) {
         countScanned(execution, slice.holder);
@@ -174,10 +176,10 @@ class Fold {
         stopped.holder = narrowHolder(stopped.holder, { from: resumeAt, until: Infinity });
       }
       this.ready.unshift(...slices);
-      return parcels;
+      return { parcels, answer };
     } catch (error) {
       for (const slice of slices) settle(slice, error);
-      return [];
+      return { parcels: [] };
     }
   }
 }

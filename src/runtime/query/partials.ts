@@ -2,11 +2,13 @@
 // divided by their keys, so that each part can be merged by a different actor, or wait on disk.
 import type { Batch } from "../../core/batch.ts";
 import { indexesBelow } from "../../core/search.ts";
+import type { EncodedRows } from "../../engine/engine.ts";
 import { keysOfRounds, type ActorQuery } from "../../engine/engines.ts";
 import { chooseDivision, MAX_PARTS } from "../../engine/merging/divide.ts";
 import { customParcel, openParcel, transferablesOf, parcelOf, totalBytes } from "../../engine/merging/parcels.ts";
 import type { Parcel } from "../../engine/merging/parcels.ts";
 import type { Dividing } from "../../engine/merging/tasks.ts";
+import type { Ending } from "../../engine/shard.ts";
 import { eachAhead, mapAhead, type Execution } from "./execution.ts";
 import { inLoads } from "./spool.ts";
 
@@ -23,6 +25,10 @@ export class Partials {
   readonly round: number;
   /** Set once results are large, for the tasks that make more of them. */
   dividing: Dividing | null = null;
+  /** Until anything has been added: how a shard that is all of the query can finish it. */
+  ending: Ending | null = null;
+  /** What such a shard made of it, unless more has been added since. */
+  answer: EncodedRows | undefined;
 
   private readonly execution: Execution;
   private readonly query: ActorQuery;
@@ -54,7 +60,8 @@ export class Partials {
   }
 
   /** Resolves when there is room for more. A parcel that has a `part` was divided as `dividing` says. */
-  async addParcels(parcels: readonly Parcel[]): Promise<void> {
+  async addParcels(parcels: readonly Parcel[], answer?: EncodedRows): Promise<void> {
+    [this.answer, this.ending] = [this.ending ? answer : undefined, null];
     const { shares } = this.execution.spool;
     const large: Parcel[] = [];
     for (const parcel of parcels) {

@@ -1,10 +1,10 @@
 // A query's result as batches, and its datasource as pieces. Each needs the other, since an inner query's result is
 // what the outer one reads.
 import { unsupported } from "../../core/errors.ts";
-import type { EarlyEncoding } from "../../engine/actor.ts";
 import { asScanned } from "../../engine/aggregation/encode.ts";
 import type { EncodedRows } from "../../engine/engine.ts";
 import type { ScannedRows } from "../../engine/scan/encode.ts";
+import type { EarlyEncoding } from "../../engine/shard.ts";
 import { kernelOperation } from "../../query/aggregators/index.ts";
 import type { DataSource, NativeQuery } from "../../query/model.ts";
 import { finishQuery, toActorQuery, unfinalizedNames } from "./aggregate.ts";
