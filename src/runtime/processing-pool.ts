@@ -24,7 +24,8 @@ export type ProcessingPool = {
   close: () => Promise<void>;
 };
 
-type PoolConfig = { threads: number; arenaBytes: number; maxQueryMemory: number; logger: Logger };
+/** Starting a spare takes longer than a slow task does, so quick queries have one only if the pool `keepsSpare`. */
+type PoolConfig = { threads: number; arenaBytes: number; maxQueryMemory: number; keepsSpare: boolean; logger: Logger };
 
 /** An actor that is still at a task this long after its query was stopped is killed. */
 const STUCK_AFTER_MS = 500;
@@ -38,8 +39,6 @@ const SPARE_IDLE_MS = 5000;
 /** Its `crew` is chosen when its turn comes. */
 type Task = { query: AbortSignal; crew?: Crew };
 type Crew = { actors: Piscina; busy: number };
-
-const START = { task: "start", given: {}, canceled: new Int32Array(1) } as const;
 
 function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThreads: number }): Crew {
   const actors = new Piscina({
@@ -57,34 +56,22 @@ function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThread
 }
 
 export async function startProcessingPool(config: PoolConfig): Promise<ProcessingPool> {
-  const { threads, arenaBytes, maxQueryMemory, logger } = config;
+  const { threads, arenaBytes, maxQueryMemory, keepsSpare, logger } = config;
   const maxSpares = Math.max(threads, MIN_SPARES);
   const demand = new Int32Array(new SharedArrayBuffer(4));
   const regulars = startCrew({ arenaBytes, demand }, { minThreads: threads, maxThreads: threads });
-  const spares = startCrew({ arenaBytes, demand }, { minThreads: 0, maxThreads: maxSpares });
+  const spares = startCrew({ arenaBytes, demand }, { minThreads: Number(keepsSpare), maxThreads: maxSpares });
   // A query keeps at most one task for each actor here, so first come, first served takes queries in turn.
   const waiting = new PriorityLine<Task>();
   const overdue = new Set<Task>();
   /** Of the regular actors' tasks. */
   const slow = new Set<Task>();
   const slowQueries = new WeakSet<AbortSignal>();
-  let isStartingSpare = false;
   const replaced = { crashed: 0, stuck: 0 };
-
-  /** Starting one takes longer than a slow task does, so a quick query does not wait for that. */
-  function hasStartedSpare(): boolean {
-    if (isStartingSpare) return false;
-    if (spares.actors.threads.length > 0) return true;
-    isStartingSpare = true;
-    const onSettled = (): void => void (isStartingSpare = false);
-    spares.actors.run(START).then(onSettled, onSettled);
-    return false;
-  }
 
   function crewFor({ query }: Task): Crew | undefined {
     if (regulars.busy < threads) return regulars;
-    const isQuick = slow.size === threads && spares.busy === 0 && !slowQueries.has(query);
-    if (isQuick && hasStartedSpare()) return spares;
+    if (keepsSpare && slow.size === threads && spares.busy === 0 && !slowQueries.has(query)) return spares;
     if (spares.busy >= Math.min(overdue.size, maxSpares)) return undefined;
     return [...overdue].some((task) => task.query === query) ? undefined : spares;
   }
@@ -156,7 +143,8 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
   const close = async (): Promise<void> => {
     await Promise.all([regulars.actors.destroy(), spares.actors.destroy()]);
   };
-  const startOne = () => run(START, { priority: 0, signal: new AbortController().signal, transfer: [] });
+  const start = { task: "start", given: {}, canceled: new Int32Array(1) } as const;
+  const startOne = () => run(start, { priority: 0, signal: new AbortController().signal, transfer: [] });
   try {
     for (const { outcome } of await Promise.all(indexesBelow(threads).map(startOne))) unwrap(outcome);
   } catch (error) {

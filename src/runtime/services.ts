@@ -134,6 +134,7 @@ async function start(config: Config, role: Role, logger: Logger, closers: Closer
       threads: config["processing.threads"],
       arenaBytes: config["processing.arenaBytes"],
       maxQueryMemory: maxQueryMemoryOf(config),
+      keepsSpare: role === "daemon",
       logger,
     }),
   ] as const;

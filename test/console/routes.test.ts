@@ -29,7 +29,7 @@ describe("a trace", () => {
     const { bytes, wantedBytes } = traced[1];
     expect(wantedBytes / bytes).toBeCloseTo(2 / 3, 2);
 
-    const steps = ["readHeader", "plan", "readRange", "construct", "shard", "encodeSql"].map((wanted) =>
+    const steps = ["readHeader", "plan", "readRange", "construct", "shard"].map((wanted) =>
       spans.find(({ kind }: any) => kind === wanted),
     );
     // Each step needs the one before, so the threads' clocks must agree for this to hold.

@@ -10,15 +10,12 @@ import type { Execution } from "./execution.ts";
 import { countScanned, EVERY_BLOCK, forgetDamagedFile, holdersOf } from "./holders.ts";
 import { narrowHolder, rangeOf, splitHolder, type BlockRange, type QuerySpec } from "./holders.ts";
 import type { Partials } from "./partials.ts";
+import { MIN_SHARD_ROWS, shardSize } from "./shard-size.ts";
 import type { BarePiece } from "./source.ts";
 
 /** Enough to keep the download pool's connections busy, and to gather tiny segments into a worthwhile shard. */
 const MAX_OPEN_PIECES = 64;
-const MIN_SHARD_ROWS = 65_536;
-const MAX_SHARD_ROWS = 8_000_000;
 const MAX_SLICE_ROWS = 2_000_000;
-/** Evening the actors' loads out is worth one more cursor only if it moves this many rows. */
-const MIN_CUT_ROWS = 131_072;
 /** The holders of cached segments all arrive within this long, and dealing them out together takes fewer messages. */
 const FIRST_WAVE_MS = 3;
 
@@ -121,20 +118,12 @@ class Fold {
     }
   }
 
-  /** An idle lane's share of what is ready. Every message has its price, and an actor hands back what it has no time for. */
   private nextShard(): Slice[] {
     const { ready } = this;
     const sizes = ready.map(({ holder }) => holderRows(holder));
-    const even = sizes.reduce((sum, size) => sum + size) / (this.threads - this.busyLanes);
-    const share = Math.min(Math.max(even, MIN_SHARD_ROWS), MAX_SHARD_ROWS);
-    let [count, rows] = [0, 0];
-    while (count < sizes.length && rows + sizes[count]! / 2 <= share) rows += sizes[count++]!;
-    if (count === 0) rows += sizes[count++]!;
-    // While more pieces are to come, they will even the loads out.
-    if (this.awaited > 0 || share !== even || Math.abs(rows - share) < MIN_CUT_ROWS) return ready.splice(0, count);
-    if (rows < share) rows += sizes[count++]!;
+    const { count, leftRows } = shardSize(sizes, this.threads - this.busyLanes, this.awaited > 0);
     const { holder, reading } = ready[count - 1]!;
-    const cut = holder.blocks.length - Math.round((rows - share) / holder.blockRows);
+    const cut = holder.blocks.length - Math.round(leftRows / holder.blockRows);
     if (cut <= 0 || cut >= holder.blocks.length) return ready.splice(0, count);
     reading.open++;
     ready[count - 1] = { holder: sliceHolder(holder, cut), reading };
