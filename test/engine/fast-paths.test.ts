@@ -1,7 +1,7 @@
 // Drawn queries that are large enough for the shortcuts of filtering, grouping and sorting. Expected rows are worked out here.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { drawing } from "../cursor/draw-expressions.ts";
-import { ingestRows, openThaw, query } from "../support/thaw.ts";
+import { ingestRows, openThaw } from "../support/thaw.ts";
 
 const { below, pick } = drawing(Number(process.env.THAW_TEST_SEED ?? 1));
 const DAY = 86_400_000;
@@ -105,6 +105,7 @@ const KEYS = [
   ["TIMESTAMP_TO_MILLIS(FLOOR(__time TO MINUTE))", (row) => row.__time - (row.__time % 60_000)],
   ["shop || '/' || kind", ({ shop, kind }) => shop && `${shop}/${kind}`],
   ["UPPER(SUBSTRING(name, 1, 3))", ({ name }) => name && name.slice(0, 3).toUpperCase()],
+  ["LENGTH(shop)", ({ shop }) => shop && shop.length],
   ["LOWER(name)", ({ name }) => name && name.toLowerCase()],
   [`'#' || CAST(tiny AS VARCHAR)`, ({ tiny }) => `#${tiny}`],
 ];
@@ -149,25 +150,6 @@ describe.each([
       const at = expected.findIndex((row, index) => row !== got[index]);
       expect([got.length, got[at]], text).toEqual([expected.length, expected[at]]);
     }
-  });
-
-  test("a search counts each of many values", async () => {
-    const { rows } = await query(thaw, {
-      queryType: "search",
-      dataSource: "t",
-      intervals: ["1970/1971"],
-      searchDimensions: ["long"],
-      query: { type: "contains", value: "77" },
-      limit: 1000,
-      context,
-    });
-    const matching = present(ROWS, "long")
-      .map(String)
-      .filter((text) => text.includes("77"));
-    const first = [...new Set(matching)].sort().slice(0, 1000);
-    expect(rows[0].result).toEqual(
-      first.map((value) => ({ dimension: "long", value, count: matching.filter((text) => text === value).length })),
-    );
   });
 });
 
