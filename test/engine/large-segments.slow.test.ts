@@ -1,5 +1,5 @@
 // What happens only to segments of some hundred thousand rows.
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ingestRows, openThaw, query } from "../support/thaw.ts";
 
 const ROWS = 900_000;
@@ -36,4 +36,16 @@ test("a search finds values that never repeat, and whose hits are divided", asyn
   const found = numbers.map((n) => String(n * 1009)).filter((text) => text.includes("7"));
   const first = found.sort().slice(0, 1000);
   expect(rows[0].result).toEqual(first.map((value) => ({ dimension: "far", value, count: 1 })));
+});
+
+test("rows that were merged before the keys stopped repeating stay merged", async () => {
+  const tags = [..."abcdefghijklmnopqrst"];
+  const rows = numbers.slice(0, 600_000).map((n) => ({ __time: n, k: (n < 545_000 ? n % 10 : n) * 1_000_003, tags }));
+  const alone = await openThaw({ processing: { threads: 1 } });
+  onTestFinished(() => alone.close());
+  const dimensionsSpec = { dimensions: [{ type: "long", name: "k" }, "tags"] };
+  await ingestRows(alone, { dataSource: "late", rows, dimensionsSpec, tuningConfig: { blockRows: 8192 } });
+  // Row by row, the tags would expand to more groups than one shard may have.
+  const text = "SELECT k, tags, COUNT(*) AS events FROM late GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 1";
+  expect(await alone.submit({ type: "sql", query: text }).result).toEqual([{ k: 0, tags: "a", events: 54_500 }]);
 });

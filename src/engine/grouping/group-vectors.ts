@@ -121,25 +121,27 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
       states: makers.map((make) => make()),
     };
     const counter = table.states.find(({ tallyRows }) => tallyRows);
-    let size = 0;
-    let isFull = false;
+    let [size, rowsSeen, isFull] = [0, 0, false];
     do {
       const groups = coder.codes();
-      if (limits.hasGivenUp) return { batches, resumeAt: firstBlock, hasGivenUp: true };
       size = coder.size();
+      rowsSeen += cursor.size;
+      // A table that has merged little is not worth sending apart from the rows that will follow it.
+      if (limits.hasGivenUp && rowsSeen < 2 * size) return { batches, resumeAt: firstBlock, hasGivenUp: true };
       if (!counter) countRows(frame, groups, 0, table.rowCounts.reserve(size));
       for (const states of table.states) states.add(groups, size);
       cursor.advance();
       if (cursor.isDone() || cursor.block() === block) continue;
       block = cursor.block();
       isFull = grouping.isFull(finished + (coder.grows ? size : 0), block);
-      if (isFull || coder.isOutdated()) break;
+      if (isFull || limits.hasGivenUp || coder.isOutdated()) break;
     } while (!cursor.isDone());
 
     counter?.tallyRows!(table.rowCounts.reserve(size), size);
     batches.push({ ...toBatch(cursor, keys, table, size), mayRepeat: hasLanes });
     finished += batches.at(-1)!.rows;
     if (isFull) return { batches, resumeAt: block };
+    if (limits.hasGivenUp && !cursor.isDone()) return { batches, resumeAt: block, hasGivenUp: true };
   }
   return { batches, resumeAt: undefined };
 }
