@@ -73,7 +73,7 @@ const CONDITIONS = [
     const column = pick(["name", "token"]);
     const text = someValue(column);
     const start = below(text.length);
-    const piece = [...text.slice(start, start + 1 + below(18))].map((char) => (below(6) === 0 ? "_" : char)).join("");
+    const piece = text.slice(start, start + 1 + below(18)).replace(/./g, (char) => (below(6) === 0 ? "_" : char));
     const pattern = pick([`%${piece}%`, `${piece}%`, `%${piece}`, `%${piece}%1%`, piece]);
     const expression = new RegExp(`^${pattern.replaceAll("%", ".*").replaceAll("_", ".")}$`);
     return ofValue(column, `LIKE '${pattern}'`, (value) => expression.test(value));
@@ -82,7 +82,7 @@ const CONDITIONS = [
 
 function drawCondition() {
   const [text, holds] = pick(CONDITIONS)(pick([...NUMBERS, "shop", "name", "token"]));
-  return below(3) > 0 ? [text, holds] : [`NOT (${text})`, (row) => (holds(row) === null ? null : !holds(row))];
+  return below(3) > 0 ? [text, holds] : [`NOT (${String(text)})`, (row) => (holds(row) === null ? null : !holds(row))];
 }
 
 function drawFilter(conditions) {

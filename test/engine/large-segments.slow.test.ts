@@ -39,7 +39,7 @@ test("a search finds values that never repeat, and whose hits are divided", asyn
 });
 
 test("rows that were merged before the keys stopped repeating stay merged", async () => {
-  const tags = [..."abcdefghijklmnopqrst"];
+  const tags = "abcdefghijklmnopqrst".split("");
   const rows = numbers.slice(0, 600_000).map((n) => ({ __time: n, k: (n < 545_000 ? n % 10 : n) * 1_000_003, tags }));
   const alone = await openThaw({ processing: { threads: 1 } });
   onTestFinished(() => alone.close());
