@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { orFail } from "../core/errors.ts";
-import Sqlite, { type Database } from "better-sqlite3";
+import { openDatabase, sqliteCodeOf, type Database } from "./sqlite.ts";
 
 export type DataDirClaim = {
   /** Where this process may keep its metadata database, cache and spill. */
@@ -24,14 +24,15 @@ const heldLocks = new Set<Database>();
  * function that unlocks, or undefined if the folder is locked already.
  */
 function tryLock(dir: string): (() => void) | undefined {
-  const lock = new Sqlite(join(dir, LOCK_FILE), { timeout: 0 });
+  const lock = openDatabase(join(dir, LOCK_FILE), 0);
   try {
-    lock.pragma("journal_mode = MEMORY");
+    // A prepared statement would keep the lock past `close`, so these are only executed.
+    lock.exec("PRAGMA journal_mode = MEMORY");
     // Only one connection gets the write lock. An exclusive one could be refused to both of two that start together.
     lock.exec("BEGIN IMMEDIATE");
   } catch (error) {
     lock.close();
-    if (error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY")) return undefined;
+    if (sqliteCodeOf(error).startsWith("SQLITE_BUSY")) return undefined;
     throw error;
   }
   heldLocks.add(lock);

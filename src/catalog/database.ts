@@ -2,11 +2,11 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { crc32 } from "node:zlib";
-import Sqlite, { type Database } from "better-sqlite3";
 import type { Logger } from "pino";
 import { messageOf, orFail } from "../core/errors.ts";
 import { JOBS_TABLE, openJobStore } from "./jobs.ts";
 import type { Checkpoint, Head, Items } from "./log-format.ts";
+import { closeDatabase, openDatabase, sqliteCodeOf, type Database } from "./sqlite.ts";
 import {
   byTable,
   checkpointOf,
@@ -33,7 +33,7 @@ const STATE_TABLES = ["head", ...TABLES]
   .join("\n");
 
 function readRows<T>(database: Database, table: string): T[] {
-  const rows = database.prepare<[], Row>(`SELECT * FROM ${table} ORDER BY rowid`).all();
+  const rows = database.prepare(`SELECT * FROM ${table} ORDER BY rowid`).all() as Row[];
   return rows.map(({ json, checksum }) => {
     if (crc32(json) !== checksum) throw new Error(`a row of the table ${table} fails its checksum`);
     return JSON.parse(json) as T;
@@ -42,7 +42,7 @@ function readRows<T>(database: Database, table: string): T[] {
 
 /** An update keeps its rowid, and so segments stay in commit order. */
 function writeRows<T>(database: Database, table: string, items: readonly T[], keyOf: (item: T) => string): void {
-  const upsert = database.prepare<Row>(
+  const upsert = database.prepare(
     `INSERT INTO ${table} VALUES (@key, @json, @checksum)
      ON CONFLICT (key) DO UPDATE SET json = excluded.json, checksum = excluded.checksum`,
   );
@@ -119,22 +119,22 @@ function connect(database: Database, logger: Logger) {
      * log is the source of truth, so a commit must not fail because of this copy.
      */
     save(state: State, step?: { before: string; delta: Delta }) {
-      if (!database.open || state.head.entryId === savedEntryId) return;
+      if (!database.isOpen || state.head.entryId === savedEntryId) return;
       try {
         write(state, step?.before === savedEntryId ? step?.delta : undefined);
         savedEntryId = state.head.entryId;
       } catch (error) {
-        logger.warn({ file: database.name, cause: messageOf(error) }, "cannot update the metadata database");
+        logger.warn({ file: database.location(), cause: messageOf(error) }, "cannot update the metadata database");
       }
     },
     jobs: openJobStore(database, logger),
-    close: () => void database.close(),
+    close: () => closeDatabase(database),
   };
 }
 
 function openFile(file: string, logger: Logger): MetadataDatabase {
   mkdirSync(dirname(file), { recursive: true });
-  const database = new Sqlite(file);
+  const database = openDatabase(file);
   try {
     return connect(database, logger);
   } catch (error) {
@@ -147,7 +147,7 @@ function openFile(file: string, logger: Logger): MetadataDatabase {
 const isEnvironmental = (error: unknown): boolean =>
   !(error instanceof Error) ||
   "syscall" in error ||
-  (error instanceof Sqlite.SqliteError && /^SQLITE_(BUSY|FULL|IOERR|CANTOPEN|PERM|READONLY|NOMEM)/.test(error.code));
+  /^SQLITE_(BUSY|FULL|IOERR|CANTOPEN|PERM|READONLY|NOMEM)/.test(sqliteCodeOf(error));
 
 function openOrRebuild(file: string, logger: Logger): MetadataDatabase {
   try {

@@ -1,8 +1,8 @@
-import type { Database } from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { messageOf } from "../core/errors.ts";
 import { parseJson, stringifyJson } from "../core/json.ts";
+import type { Database } from "./sqlite.ts";
 
 export type JobStatus = "running" | "succeeded" | "failed" | "canceled";
 
@@ -38,19 +38,20 @@ type JobRow = Omit<JobRecord, "report"> & { report: string };
 const recordOf = (row: JobRow): JobRecord => ({ ...row, report: parseJson(row.report) });
 
 export function openJobStore(database: Database, logger: Logger) {
+  const file = database.location();
   // One process owns the database, so whatever it says is running died with the last one.
   database
     .prepare("UPDATE jobs SET status = 'failed', finishedAt = ?, error = ? WHERE status = 'running'")
     .run(Date.now(), INTERRUPTED);
-  const upsert = database.prepare<JobRow>(
+  const upsert = database.prepare(
     "INSERT OR REPLACE INTO jobs VALUES (@id, @type, @dataSource, @status, @createdAt, @finishedAt, @error, @report)",
   );
   const prune = database.prepare(
     `DELETE FROM jobs WHERE status <> 'running'
      AND createdAt < (SELECT createdAt FROM jobs ORDER BY createdAt DESC LIMIT 1 OFFSET ${JOBS_KEPT - 1})`,
   );
-  const byId = database.prepare<[string], JobRow>("SELECT * FROM jobs WHERE id = ?");
-  const newest = database.prepare<[number], JobRow>("SELECT * FROM jobs ORDER BY createdAt DESC, rowid DESC LIMIT ?");
+  const byId = database.prepare("SELECT * FROM jobs WHERE id = ?");
+  const newest = database.prepare("SELECT * FROM jobs ORDER BY createdAt DESC, rowid DESC LIMIT ?");
   /** Records waiting to be written. A full disk must not stop a task, such as the vacuum that would free space. */
   const unsaved = new LRUCache<string, JobRecord>({ max: JOBS_KEPT });
   return {
@@ -64,19 +65,19 @@ export function openJobStore(database: Database, logger: Logger) {
         }
         prune.run();
       } catch (error) {
-        const facts = { file: database.name, cause: messageOf(error) };
+        const facts = { file, cause: messageOf(error) };
         logger.warn(facts, "cannot write the job history; it is kept in memory");
       }
     },
     get(id: string) {
-      const row = byId.get(id);
+      const row = byId.get(id) as JobRow | undefined;
       return unsaved.peek(id) ?? (row && recordOf(row));
     },
     /** The newest first. */
     list(limit: number) {
-      const saved = newest.all(limit).filter(({ id }) => !unsaved.has(id));
+      const saved = (newest.all(limit) as JobRow[]).filter(({ id }) => !unsaved.has(id));
       return [...unsaved.values(), ...saved.map(recordOf)].sort((a, b) => b.createdAt - a.createdAt).slice(0, limit);
     },
-    clear: () => void database.exec("DELETE FROM jobs"),
+    clear: () => database.exec("DELETE FROM jobs"),
   };
 }

@@ -52,6 +52,8 @@ export async function serve(readConfig: () => Config, { withSample, stop, reload
     url = server.url;
     console.log(`Thaw is listening on ${server.url}${withSample ? `\n${sampleInvitation(server.url)}` : ""}`);
     logger.info({ url: server.url, version: packageVersion() }, "listening");
+    if (!runtime.status().usesBitmapIndexes)
+      logger.info("bitmap indexes go unused, because the optional package roaring cannot load");
     void followReloads(reloads, readConfig, server, logger);
     if (!stop.aborted) await once(stop, "abort");
     const { runningQueries, runningTasks } = runtime.status();

@@ -1,5 +1,4 @@
 // Construction: the work that all of a segment's cursors share, done once, after the fetch, on the download pool.
-import roaring from "roaring";
 import { asBuffer } from "../core/batch.ts";
 import { internalError } from "../core/errors.ts";
 import { requireRole } from "../core/thread-role.ts";
@@ -9,6 +8,7 @@ import { discardBuffers } from "../kernels/discard.ts";
 import type { ColumnLayout, SegmentHeader } from "../segment/header.ts";
 import { PinnedReader, type PinnedFiles } from "../segment/pinned-files.ts";
 import { idFinder, pagedDictionary, pageOfId } from "../segment/read-dictionary.ts";
+import { bitmapClass, type Bitmap } from "./bitmaps.ts";
 import { flattened } from "./flattened.ts";
 import { selectedBetween, type HolderData } from "./holder-data.ts";
 import { dictionariesOf, stringLeaves, type CursorPlan, type StringsPassing } from "./plan.ts";
@@ -16,7 +16,6 @@ import { constant, mapLeaves, packRanges, passesAll, type Predicate } from "./pr
 import { columnsByName, readableName } from "./table-columns.ts";
 
 type CodedLayout = ColumnLayout & { kind: "coded" };
-type Bitmap = roaring.RoaringBitmap32;
 /** Half-open. Null is id 0. */
 type IdRange = { from: number; until: number };
 type Dictionaries = { reader: PinnedReader; layoutOf: (column: string) => CodedLayout };
@@ -53,7 +52,7 @@ function resolveStrings(predicate: Predicate, blocks: Uint32Array, stored: Dicti
 }
 
 function matchingRows(predicate: Predicate, stored: Dictionaries): Bitmap {
-  const { RoaringBitmap32 } = roaring;
+  const RoaringBitmap32 = bitmapClass()!;
   if (predicate.kind === "and" || predicate.kind === "or") {
     const parts = predicate.parts.map((part) => matchingRows(part, stored));
     return predicate.kind === "or"

@@ -4,6 +4,7 @@ import type { QueryContext } from "../plan/context.ts";
 import { usesBitmapIndex } from "../expression/filters/index.ts";
 import type { ColumnLayout, DictionaryLayout } from "../segment/header.ts";
 import { pagesAround } from "../segment/read-dictionary.ts";
+import { bitmapClass } from "./bitmaps.ts";
 import { combine, type Predicate, type StringRange } from "./predicate.ts";
 
 /** Scanning a column is so quick that a bitmap wins only when it leaves few rows, and only if few are combined. */
@@ -69,7 +70,7 @@ export function chooseIndexes(
   mode: QueryContext["bitmapIndexes"],
 ): { indexed: Predicate; residual: Predicate } {
   const pays = (conjunct: Predicate): boolean => {
-    const cost = mode === "never" ? undefined : estimate(conjunct, table.layoutOf);
+    const cost = mode === "never" || !bitmapClass() ? undefined : estimate(conjunct, table.layoutOf);
     if (!cost || mode === "always") return cost !== undefined;
     return cost.rows <= table.rows * MAX_SELECTIVITY && cost.bitmaps <= MAX_BITMAPS;
   };

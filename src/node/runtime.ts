@@ -3,6 +3,7 @@ import { planReload, type Reload } from "../config/reload.ts";
 import type { Config } from "../config/settings.ts";
 import { ThawError } from "../core/errors.ts";
 import { stringifyJson } from "../core/json.ts";
+import { bitmapClass } from "../cursor/bitmaps.ts";
 import { explainQuery, isSqlRequest } from "../execution/explain.ts";
 import { prepareNative } from "../execution/run.ts";
 import { prepareSql, type PreparedSql } from "../execution/sql/index.ts";
@@ -59,6 +60,8 @@ export type NodeStatus = LoaderStatus & {
   /** How many of the running queries are waiting for admission. */
   queuedQueries: number;
   runningTasks: number;
+  /** False if the optional package `roaring` cannot load. Filters then scan, and give the same answers. */
+  usesBitmapIndexes: boolean;
 };
 
 /** One node: its services and the jobs that run on them. The library, the daemon and the CLI are all built on this. */
@@ -234,6 +237,7 @@ export class Runtime {
       runningQueries: this.queries.count(),
       queuedQueries: this.#admission.queued,
       runningTasks: this.tasks.count(),
+      usesBitmapIndexes: bitmapClass() !== null,
       ...this.services.loader.status(),
     };
   }

@@ -4,7 +4,7 @@ import { Packr } from "msgpackr";
 import { asBuffer } from "../core/batch.ts";
 import { parseJson, stringifyJson } from "../core/json.ts";
 import type { SegmentHeader, SegmentMetadata } from "./header.ts";
-import { compress, decompress } from "./frames.ts";
+import { compress, decompress } from "./zstd.ts";
 
 export const FORMAT_VERSION = 1;
 

@@ -3,7 +3,7 @@
 import { asBuffer } from "../core/batch.ts";
 import { withArena, type Arena } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
-import { compressBound, compressPlane, compressText, decompressUpTo, requireLength } from "./frames.ts";
+import { compressBound, compressPlane, compressText, decompressUpTo, requireLength } from "./zstd.ts";
 
 export const HEAD_BYTES = 16;
 
@@ -113,7 +113,7 @@ export function toStored(file: FileToStore): Uint8Array {
       : [{ bytes: Buffer.concat(parts.map(({ bytes }) => bytes)), compress: compressText }];
     const output = arena.array(
       Uint8Array,
-      runs.reduce((sum, { bytes }) => sum + 2 * compressBound(bytes.length), HEAD_BYTES),
+      runs.reduce((sum, { bytes }) => sum + compressBound(bytes.length), HEAD_BYTES),
     );
     const length = runs.reduce((at, { bytes, compress }) => at + compress(bytes, output.subarray(at)), HEAD_BYTES);
     const stored = asBuffer(arena.copyOut(Uint8Array, output.byteOffset, length));

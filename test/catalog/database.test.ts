@@ -2,10 +2,10 @@ import { readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import type { JobRecord } from "../../src/catalog/jobs.ts";
+import { openDatabase } from "../../src/catalog/sqlite.ts";
 import { openNode, publish, segment, visible } from "../support/catalogs.ts";
 import { temporaryFolder } from "../support/folders.ts";
 import { openForTest } from "../support/stores.ts";
-import Sqlite from "better-sqlite3";
 
 const DESCRIPTORS = ["zebra 0-5", "aardvark 0-5", "zebra 6-9"];
 
@@ -53,7 +53,11 @@ test("jobs outlive a restart, and none is left running", async () => {
   ]);
 });
 
-const running = (sql: string) => (file: string) => void new Sqlite(file).exec(sql).close();
+const running = (sql: string) => (file: string) => {
+  const database = openDatabase(file);
+  database.exec(sql);
+  database.close();
+};
 
 test.each([
   { name: "deleted", harm: (file: string) => rmSync(file) },

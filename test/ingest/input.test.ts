@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { compress } from "zstd-napi";
+import { compress } from "../support/zstd.ts";
 import { valuesOfColumn } from "../../src/core/batch.ts";
 import { parseJsonValue } from "../../src/core/json.ts";
 import { parseInputFormat, readSplits } from "../../src/ingest/input/formats.ts";

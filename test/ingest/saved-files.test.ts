@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { compress } from "zstd-napi";
+import { compress } from "../support/zstd.ts";
 import type { ColumnSchema } from "../../src/core/types.ts";
 import { SAMPLE_BYTES } from "../../src/ingest/guess/sample.ts";
 import { globMatcher } from "../../src/ingest/input/globs.ts";

@@ -1,11 +1,11 @@
 // What is meant to be gone stays gone, and what is meant to be kept survives a bad clock, log, listing or disk.
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { JOBS_TABLE, openJobStore } from "../../src/catalog/jobs.ts";
 import { decodeLogObject, encodeLogObject, type DataEntry } from "../../src/catalog/log-format.ts";
 import { entryKey } from "../../src/catalog/log.ts";
+import { openDatabase } from "../../src/catalog/sqlite.ts";
 import { DAY } from "../../src/core/time/calendar.ts";
 import type { Thaw } from "../../src/index.ts";
 import { publish, segment } from "../support/catalogs.ts";
@@ -122,7 +122,8 @@ test("a listing in any order shows every table", async () => {
 });
 
 test("a job history that cannot grow keeps its records in memory, and writes them once it can", () => {
-  const database = new Sqlite(":memory:").exec(JOBS_TABLE);
+  const database = openDatabase(":memory:");
+  database.exec(JOBS_TABLE);
   const jobs = openJobStore(database, logger);
   const record = (id: string, createdAt: number) => ({
     id,

@@ -78,6 +78,17 @@ async function useLibrary(): Promise<void> {
   ]);
 }
 
+/** The install has no `roaring`, so a filter that would read a bitmap index scans instead. */
+async function filterWithoutIndexes(thaw: Thaw): Promise<void> {
+  assert.equal((await thaw.status()).usesBitmapIndexes, false);
+  const rows = Array.from({ length: 10_000 }, (_, n) => ({ time: "2025-01-06", tag: `t${n % 100}` }));
+  await thaw.submit({ type: "ingest", dataSource: "tags", rows }).result;
+  const query = "SELECT COUNT(*) AS n FROM tags WHERE tag IN ('t7', 't8')";
+  assert.deepEqual(await thaw.submit({ type: "sql", query, context: { bitmapIndexes: "always" } }).result, [
+    { n: 200 },
+  ]);
+}
+
 async function loadConsole(url: string): Promise<void> {
   const page = await (await fetch(url)).text();
   const files = Array.from(page.matchAll(/(?:src|href)="([^"]+\.(?:js|css))"/g), ([, path]) => path!);
@@ -97,6 +108,7 @@ async function useDaemon(): Promise<void> {
     await using thaw = await Thaw.connect(url, {} satisfies thawdb.ConnectOptions);
     await loadAndAsk(thaw);
     await useTypes(thaw);
+    await filterWithoutIndexes(thaw);
     await loadConsole(url);
   } finally {
     daemon.kill();

@@ -3,8 +3,7 @@ import assert from "node:assert/strict";
 import { crc32 } from "node:zlib";
 import { Unpackr } from "msgpackr";
 import roaring from "roaring";
-import zstd from "zstd-napi";
-import binding from "zstd-napi/binding.js";
+import { decompress } from "../support/zstd.ts";
 
 function withPrefixes(stored: Buffer, starts: number[]): Buffer {
   const entries = [Buffer.alloc(0)];
@@ -31,7 +30,7 @@ export function openSegment(object: Buffer) {
   assert.equal(object.readUInt32LE(4), 1);
   const stored = object.subarray(20, 20 + object.readUInt32LE(8));
   assert.equal(crc32(Buffer.concat([object.subarray(0, 16), stored])), object.readUInt32LE(16));
-  const packed = zstd.decompress(stored);
+  const packed = decompress(stored, object.readUInt32LE(12));
   assert.equal(packed.length, object.readUInt32LE(12));
   const header = new Unpackr({ useRecords: false }).unpack(packed);
 
@@ -43,8 +42,7 @@ export function openSegment(object: Buffer) {
     const bytes = object.subarray(starts[id], starts[id + 1]);
     assert.equal(crc32(bytes), header.files.checksums[id]);
     const [count, width] = [bytes.readUInt32LE(0), bytes[4]];
-    const room = Buffer.alloc(header.files.decodedBytes[id] + count);
-    const body = room.subarray(0, new binding.DCtx().decompress(room, bytes.subarray(16)));
+    const body = decompress(bytes.subarray(16), header.files.decodedBytes[id] + count);
     const elements: bigint[] = [];
     for (let i = 0; i < count; i++) {
       let element = 0n;

@@ -1,10 +1,10 @@
 // The format of a batch in a spill file: each array is narrowed and lightly compressed. The work is done in the arena,
 // so spilling allocates almost nothing. Only the process that wrote a file reads it.
 import { deserialize, serialize } from "node:v8";
-import zstd from "zstd-napi/binding.js";
 import { asBuffer, dictionarySize } from "../../core/batch.ts";
 import type { Batch, BatchColumn, Codec, ColumnData } from "../../core/batch.ts";
 import { longBounds, type Arena } from "../../kernels/arena.ts";
+import { compressBound, compressInto, decompressUpTo } from "../../segment/zstd.ts";
 import { widthFor } from "../../segment/write-blocks.ts";
 
 /** How a packed column is encoded. Its values are offsets from `base`, of `width` bytes each. */
@@ -18,8 +18,6 @@ export type PackedSubcolumn = Omit<BatchColumn, "data"> & { layout: Layout; star
 /** This zstd level is fast on incompressible data, and still shrinks the runs of nulls in sparse columns. */
 const COMPRESSION_LEVEL = -50;
 const LENGTH_BYTES = 4;
-
-const [compressor, decompressor] = [new zstd.CCtx(), new zstd.DCtx()];
 
 function narrowed(arena: Arena, data: ColumnData, rows: number): { layout: Layout; arrays: ArrayBufferView[] } {
   const { kernels } = arena;
@@ -46,7 +44,7 @@ function narrowed(arena: Arena, data: ColumnData, rows: number): { layout: Layou
 export function packSlice(arena: Arena, { rows, columns }: Batch): { bytes: Uint8Array; contentsAt: number } {
   const most = columns.map(({ data }) => {
     const dictionary = data.kind === "coded" ? data.dictionary.bytes.length + data.dictionary.offsets.byteLength : 0;
-    return zstd.compressBound(rows * 9 + dictionary) + 1024;
+    return compressBound(rows * 9 + dictionary) + 1024;
   });
   const names = columns.reduce((sum, { name }) => sum + name.length * 3, 0);
   const output = arena.array(
@@ -59,7 +57,7 @@ export function packSlice(arena: Arena, { rows, columns }: Batch): { bytes: Uint
     arena.scope((): PackedSubcolumn => {
       const [{ layout, arrays }, start] = [narrowed(arena, data, rows), at];
       for (const array of arrays) {
-        const length = compressor.compress(output.subarray(at + LENGTH_BYTES), asBuffer(array), COMPRESSION_LEVEL);
+        const length = compressInto(asBuffer(array), output.subarray(at + LENGTH_BYTES), COMPRESSION_LEVEL);
         view.setUint32(at, length, true);
         at += LENGTH_BYTES + length;
       }
@@ -89,7 +87,7 @@ export function unpackSubcolumn(
       for (const array of [packed, ...others]) {
         const start = at + LENGTH_BYTES;
         at = start + input.readUInt32LE(at);
-        decompressor.decompress(asBuffer(array), input.subarray(start, at));
+        decompressUpTo(input.subarray(start, at), asBuffer(array));
       }
       if (layout.kind === "coded") arena.kernels.unpackIds(packed.byteOffset, width, 0, rows, values);
       else arena.kernels.unpackLongs(packed.byteOffset, width, base, rows, values);

@@ -1,8 +1,8 @@
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import zstd from "zstd-napi/binding.js";
 import { invalidInput, messageOf, ThawError } from "../../core/errors.ts";
 import { peek, type Chunks } from "./chunks.ts";
+import { unzstd } from "./unzstd.ts";
 
 const OUTPUT_BYTES = 1 << 20;
 const SIGNATURE_BYTES = 10;
@@ -18,30 +18,6 @@ async function* gunzip(chunks: Chunks): Chunks {
       code === "Z_BUF_ERROR" ? "the gzip data is cut short" : `damaged gzip data: ${messageOf(error)}`,
     );
   }
-}
-
-/** The library's own stream would expand a whole chunk at once, however large that makes it. */
-async function* unzstd(chunks: Chunks): Chunks {
-  const context = new zstd.DCtx();
-  const output = Buffer.allocUnsafeSlow(OUTPUT_BYTES);
-  function step(input: Uint8Array) {
-    try {
-      return context.decompressStream(output, input);
-    } catch (error) {
-      throw invalidInput(`damaged zstd data: ${messageOf(error)}`);
-    }
-  }
-  let isWithinFrame = false;
-  for await (let input of chunks) {
-    for (let hasMore = input.length > 0; hasMore;) {
-      const [expected, produced, consumed] = step(input);
-      input = input.subarray(consumed);
-      isWithinFrame = expected !== 0;
-      hasMore = input.length > 0 || (isWithinFrame && produced === OUTPUT_BYTES);
-      if (produced > 0) yield Buffer.from(output.subarray(0, produced));
-    }
-  }
-  if (isWithinFrame) throw invalidInput("the zstd data is cut short");
 }
 
 const refuse = (what: string, remedy: string) => (): never => {

@@ -8,7 +8,7 @@ import { invalidInput } from "../../core/errors.ts";
 import type { Arena } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
 import { codeSpans } from "../../kernels/spans.ts";
-import { decompress, requireLength } from "../../segment/frames.ts";
+import { decompress, requireLength } from "../../segment/zstd.ts";
 import { viewOf } from "./chunks.ts";
 
 // The pages of a Parquet column chunk: where they are, their checksums and their compression.
