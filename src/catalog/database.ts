@@ -42,6 +42,7 @@ function readRows<T>(database: Database, table: string): T[] {
 
 /** An update keeps its rowid, and so segments stay in commit order. */
 function writeRows<T>(database: Database, table: string, items: readonly T[], keyOf: (item: T) => string): void {
+  if (items.length === 0) return;
   const upsert = database.prepare(
     `INSERT INTO ${table} VALUES (@key, @json, @checksum)
      ON CONFLICT (key) DO UPDATE SET json = excluded.json, checksum = excluded.checksum`,
@@ -50,6 +51,12 @@ function writeRows<T>(database: Database, table: string, items: readonly T[], ke
     const json = JSON.stringify(item);
     upsert.run({ key: keyOf(item), json, checksum: crc32(json) });
   }
+}
+
+function deleteRows(database: Database, table: string, keys: readonly string[]): void {
+  if (keys.length === 0) return;
+  const remove = database.prepare(`DELETE FROM ${table} WHERE key = ?`);
+  for (const key of keys) remove.run(key);
 }
 
 /** Undefined if nothing was ever saved. Throws if the tables are damaged. */
@@ -70,9 +77,11 @@ function clearState(database: Database): void {
 }
 
 /** `state` already includes `delta`. */
-function writeDelta(database: Database, state: State, delta: DeltaItems): void {
+function writeDelta(database: Database, state: State, delta: Delta): void {
+  for (const table of TABLES) deleteRows(database, table, delta.removals?.[table] ?? []);
+  const items: DeltaItems = delta;
   const write = <T extends Table>(table: T): void =>
-    writeRows<Items[T]>(database, table, delta[table] ?? [], KEYS[table]);
+    writeRows<Items[T]>(database, table, items[table] ?? [], KEYS[table]);
   for (const table of TABLES) write(table);
   const counts = byTable((table) => state[table].size);
   writeRows<StoredHead>(database, "head", [{ head: state.head, counts }], () => "head");
@@ -80,7 +89,7 @@ function writeDelta(database: Database, state: State, delta: DeltaItems): void {
 
 /** A database with any other layout is rebuilt. */
 const LAYOUT_VERSION = 3;
-/** This layout lacks only the table of lookups. Adding that keeps the history of jobs. */
+/** This layout lacks only some tables of the state. Adding them keeps the history of jobs. */
 const LAYOUT_WITHOUT_LOOKUPS = 2;
 
 export type MetadataDatabase = ReturnType<typeof connect>;
@@ -104,7 +113,7 @@ function connect(database: Database, logger: Logger) {
   let saved = readState(database);
   let savedEntryId = saved?.head.entryId;
   const write = database.transaction((state: State, delta: Delta | undefined) => {
-    if (delta === undefined || delta.isWhole) clearState(database);
+    if (delta === undefined) clearState(database);
     if (state.head.version !== NO_VERSION) writeDelta(database, state, delta ?? checkpointOf(state));
   });
   return {

@@ -3,18 +3,24 @@ import { condense, contains, subtract, type Interval } from "../core/interval.ts
 import { without } from "./intervals.ts";
 import {
   damagedLog,
+  isRoutine,
   newerLog,
   type DataChange,
   type Entry,
-  type Erasure,
+  type EraseChange,
   type LookupHistory,
   type LookupsChange,
+  type Replacement,
   type Revision,
   type SegmentHistory,
+  type StreamChange,
+  type SupervisorChange,
   type VacuumChange,
   type VisibilitySpan,
 } from "./log-format.ts";
-import { checkpointOf, isVisible, NO_VERSION, type Delta, type DeltaItems, type State } from "./state.ts";
+import { isVisible, NO_VERSION, type Delta, type DeltaItems, type State } from "./state.ts";
+
+type Effect = Omit<Delta, "head">;
 
 /** Undefined unless all of `descriptor` is visible. The hidden part stays on record, for restoring and for conflicts. */
 function hide(spans: VisibilitySpan[], { start, end }: Interval, version: number): VisibilitySpan[] | undefined {
@@ -45,7 +51,7 @@ function changedSegments(state: State, change: DataChange, version: number, loca
 
 function changedRevisions(state: State, change: DataChange, version: number, location: string): Revision[] {
   const { kind, dataSource } = change;
-  if (kind === "append" || kind === "attach") return [];
+  if (kind === "append" || kind === "attach" || kind === "merge") return [];
   const intervals = change.kind === "delete" ? [change.scope] : condense([...change.remove, ...change.add]);
   if (kind !== "restore" && kind !== "revert") return [{ version, kind, dataSource, intervals, undoes: null }];
   const { undoes } = change;
@@ -56,6 +62,13 @@ function changedRevisions(state: State, change: DataChange, version: number, loc
   return [{ ...undone, intervals: without(undone.intervals, intervals) }, restore];
 }
 
+function replacementsIn(change: DataChange, version: number): Replacement[] {
+  const { kind, dataSource, remove } = change;
+  if (kind !== "merge" && !(change.kind === "compact" && change.isAutomatic)) return [];
+  const segments = [...new Set(remove.map(({ segment }) => segment))];
+  return [{ version, dataSource, isStreamed: kind === "merge", segments }];
+}
+
 function dataItems(state: State, change: DataChange, version: number, location: string): DeltaItems {
   const { dataSource, appendId, schemas } = change;
   const appendIds = change.kind === "attach" ? change.marks : appendId === null ? [] : [appendId];
@@ -64,8 +77,27 @@ function dataItems(state: State, change: DataChange, version: number, location: 
     segments: changedSegments(state, change, version, location),
     appends: appendIds.map((id) => ({ dataSource, appendId: id, version })),
     revisions: changedRevisions(state, change, version, location),
+    replacements: replacementsIn(change, version),
   };
 }
+
+const streamItems = ({ appends }: StreamChange, version: number): DeltaItems => ({
+  schemas: appends.flatMap(({ schemas }) => schemas),
+  segments: appends.flatMap(({ dataSource, segments }) =>
+    segments.map((record) => ({
+      dataSource,
+      record,
+      spans: [{ ...record.interval, addedIn: version, removedIn: null }],
+    })),
+  ),
+  positions: appends.flatMap(({ positions }) => positions.map((position) => ({ ...position, version }))),
+});
+
+const supervisorEffect = ({ name, supervisor, positions, forgets }: SupervisorChange, version: number): Effect => ({
+  supervisors: supervisor ? [{ ...supervisor, version }] : [],
+  positions: positions.map((position) => ({ ...position, version })),
+  removals: { supervisors: supervisor ? [] : [name], positions: forgets },
+});
 
 function changedLookups(state: State, change: LookupsChange, version: number, location: string): LookupHistory[] {
   const removed = change.remove.map((key) => {
@@ -76,31 +108,37 @@ function changedLookups(state: State, change: LookupsChange, version: number, lo
   return [...removed, ...change.set.map((record) => ({ record, removedIn: null }))];
 }
 
-function erasuresAfter(erasures: Erasure[], { keys, horizon, forgets }: VacuumChange, version: number): Erasure[] {
-  const lastForgotten = erasures.findLast((erasure) => erasure.version <= forgets);
-  return [
-    ...(lastForgotten ? [{ ...lastForgotten, keys: null }] : []),
-    ...erasures.filter((erasure) => erasure.version > forgets),
-    { version, horizon, keys },
-  ];
+function checkUnused(state: State, ids: readonly string[], location: string): void {
+  const inUse = ids.find((id) => state.segments.get(id)?.spans.some(isVisible) ?? true);
+  if (inUse !== undefined) throw damagedLog(location, `erases segment ${inUse}, which is in use`);
 }
 
-function survivorsOf(state: State, vacuum: VacuumChange, version: number, location: string): DeltaItems {
-  const { dataSource, horizon } = vacuum;
-  const erased = new Set(vacuum.keys);
-  const all = checkpointOf(state);
-  const lookup = all.lookups.find(({ record, removedIn }) => erased.has(record.key) && removedIn === null);
-  if (lookup) throw damagedLog(location, `erases ${lookup.record.key}, which is in use`);
-  const inUse = all.segments.find(({ record, spans }) => erased.has(record.key) && spans.some(isVisible));
-  if (inUse) throw damagedLog(location, `erases segment ${inUse.record.id}, which is in use`);
+function eraseEffect(state: State, { removals }: EraseChange, location: string): Effect {
+  checkUnused(state, removals.segments ?? [], location);
+  return { removals };
+}
+
+function keysWhere<T>(table: ReadonlyMap<string, T>, test: (item: T) => boolean): string[] {
+  const keys: string[] = [];
+  for (const [key, item] of table) if (test(item)) keys.push(key);
+  return keys;
+}
+
+function vacuumEffect(state: State, vacuum: VacuumChange, version: number, location: string): Effect {
+  const { dataSource, horizon, keys, forgets } = vacuum;
+  const erased = new Set(keys);
+  const lookups = keys.filter((key) => state.lookups.has(key));
+  const lookup = lookups.find((key) => state.lookups.get(key)!.removedIn === null);
+  if (lookup) throw damagedLog(location, `erases ${lookup}, which is in use`);
+  const segments = keysWhere(state.segments, ({ record }) => erased.has(record.key));
+  checkUnused(state, segments, location);
   const isPassed = (revision: Revision): boolean =>
     revision.version <= horizon && (dataSource === null || revision.dataSource === dataSource);
+  const erasures = keysWhere(state.erasures, (erasure) => erasure.version <= forgets);
+  const lastForgotten = state.erasures.get(erasures.pop() ?? "");
   return {
-    ...all,
-    segments: all.segments.filter(({ record }) => !erased.has(record.key)),
-    lookups: all.lookups.filter(({ record }) => !erased.has(record.key)),
-    revisions: all.revisions.filter((revision) => !isPassed(revision)),
-    erasures: erasuresAfter(all.erasures, vacuum, version),
+    erasures: [...(lastForgotten ? [{ ...lastForgotten, keys: null }] : []), { version, horizon, keys }],
+    removals: { segments, lookups, erasures, revisions: keysWhere(state.revisions, isPassed) },
   };
 }
 
@@ -110,7 +148,12 @@ export function deltaOf(state: State, entry: Entry, location: string): Delta {
   const isFirst = state.head.version === NO_VERSION;
   const follows = isFirst ? kind === "create" : kind !== "create" && entry.parent === state.head.entryId;
   if (version !== state.head.version + 1 || !follows) throw damagedLog(location, "does not follow the entry before it");
-  const head = { storeId: state.head.storeId, version, entryId: entry.id };
+  const head = {
+    storeId: state.head.storeId,
+    version,
+    entryId: entry.id,
+    ...(isRoutine(entry) && { skipsTo: entry.skipsTo }),
+  };
   switch (entry.kind) {
     case "create":
       return { head: { ...head, storeId: entry.storeId } };
@@ -118,13 +161,24 @@ export function deltaOf(state: State, entry: Entry, location: string): Delta {
     case "attach":
     case "replace":
     case "compact":
+    case "merge":
     case "delete":
     case "drop":
     case "restore":
     case "revert":
       return { ...dataItems(state, entry, version, location), head };
     case "vacuum":
-      return { ...survivorsOf(state, entry, version, location), head, isWhole: true };
+      return { ...vacuumEffect(state, entry, version, location), head };
+    case "stream":
+      return { ...streamItems(entry, version), head };
+    case "erase":
+      return { ...eraseEffect(state, entry, location), head };
+    case "supervisor":
+      return { ...supervisorEffect(entry, version), head };
+    case "autoCompaction":
+      return entry.json === null
+        ? { removals: { autoCompactions: [entry.dataSource] }, head }
+        : { autoCompactions: [{ dataSource: entry.dataSource, json: entry.json }], head };
     case "rules":
       return { rules: [{ dataSource: entry.dataSource, json: entry.json }], head };
     case "lookups":

@@ -9,7 +9,7 @@ import type { DeepStorage } from "../storage/deep/index.ts";
 import { openMetadataDatabase } from "./database.ts";
 import type { JobStore } from "./jobs.ts";
 import type { DataEntry, Entry, LookupRecord } from "./log-format.ts";
-import { readEntries, requireEntry, stampedTime, versionsAfter } from "./log.ts";
+import { readHistory, requireEntry, stampedTime } from "./log.ts";
 import { encodeLookup, lookupCache } from "./lookup-objects.ts";
 import { decideLookups } from "./lookups.ts";
 import { checkName, commitWithToken, idempotent, type Decision } from "./publication.ts";
@@ -32,7 +32,7 @@ export type Catalog = Views & {
   version(): number;
   /** Reads the entry of a commit that this node has seen. */
   entry(version: number): Promise<Entry>;
-  /** Reads the changes of a datasource's data after the commit `version`, in order. */
+  /** Reads the changes of a datasource's data after the commit `version`, in order, without the routine ones. */
   changesSince(version: number, dataSource: string): AsyncIterable<DataEntry>;
   /** The time by the store's clock, which does not depend on this node's. It writes one small object. */
   storeTime(): Promise<number>;
@@ -51,6 +51,11 @@ export type Catalog = Views & {
    * an error whose `details.outcome` is "unknown" the commit may yet take effect, so its segments must not be deleted.
    */
   amend<T>(decide: (state: State) => Decision<T>, options?: { dryRun: boolean }): Promise<Amended<T>>;
+  /**
+   * As `amend`, for a routine change. It first tries the state that this node has, without reading the log, so that a
+   * lone writer's commit is one request.
+   */
+  amendAhead<T>(decide: (state: State) => Decision<T>): Promise<Amended<T>>;
   /**
    * A catalog whose commits carry an idempotency token. The first commit with the token, on any node, succeeds, and
    * later ones conflict.
@@ -138,12 +143,10 @@ export async function openCatalog(options: CatalogOptions): Promise<Catalog> {
     }
   }
 
-  /** Runs `work` on a replica that has just caught up, after all earlier calls have ended. */
-  function whenCurrent<T>(work: () => Promise<T>): Promise<T> {
+  /** Runs `work` after all earlier calls have ended. */
+  function inTurn<T>(work: () => Promise<T>): Promise<T> {
     const call = lastCall.then(async () => {
       try {
-        await replica.catchUp();
-        damage = undefined;
         return await work();
       } catch (error) {
         if (isUnreadableLog(error)) damage = error;
@@ -156,12 +159,29 @@ export async function openCatalog(options: CatalogOptions): Promise<Catalog> {
     return call;
   }
 
-  const refresh = (): Promise<void> => whenCurrent(() => Promise.resolve());
+  async function catchUp(): Promise<void> {
+    await replica.catchUp();
+    damage = undefined;
+  }
+
+  async function commitOnLatest<T>(decide: (state: State) => Decision<T>): Promise<Amended<T>> {
+    await catchUp();
+    await replica.createLog();
+    return commitDecision(replica, decide);
+  }
+
+  const refresh = (): Promise<void> => inTurn(catchUp);
+  const inspect: Catalog["inspect"] = (read) => inTurn(() => catchUp().then(() => read(replica.state)));
   const amend: Catalog["amend"] = (decide, options) =>
-    whenCurrent(async () => {
-      if (options?.dryRun) return { version: null, result: decide(replica.state).result };
-      await replica.createLog();
-      return commitDecision(replica, decide);
+    options?.dryRun
+      ? inspect((state) => ({ version: null, result: decide(state).result }))
+      : inTurn(() => commitOnLatest(decide));
+  const amendAhead: Catalog["amendAhead"] = (decide) =>
+    inTurn(async () => {
+      // Winning the next version proves that the state was the latest. A decision to commit nothing has no such proof.
+      const { change, result } = damage || replica.isCheckDue() ? { change: null } : decide(replica.state);
+      if (change && (await replica.commit(change))) return { version: replica.state.head.version, result: result! };
+      return commitOnLatest(decide);
     });
 
   const polling = new AbortController();
@@ -178,12 +198,15 @@ export async function openCatalog(options: CatalogOptions): Promise<Catalog> {
     version: () => replica.state.head.version,
     entry: (version) => requireEntry(storage, version),
     async *changesSince(version, dataSource) {
-      for await (const entry of readEntries(storage, versionsAfter(version, replica.state.head.version)))
-        if ("add" in entry && entry.dataSource === dataSource) yield entry;
+      const changes: DataEntry[] = [];
+      for await (const entry of readHistory(storage, version, replica.state.head.version))
+        if ("add" in entry && entry.dataSource === dataSource) changes.push(entry);
+      yield* changes.reverse();
     },
     storeTime: () => stampedTime(storage),
     refresh,
     amend,
+    amendAhead,
     async setRules(dataSource, rules) {
       checkName("dataSource", dataSource);
       const json = stringifyJson(parseRules(rules, "rules"));
@@ -207,7 +230,7 @@ export async function openCatalog(options: CatalogOptions): Promise<Catalog> {
       await amend((state) => decideLookups(state, records));
     },
     lookupTable: lookupCache(storage),
-    inspect: (read) => whenCurrent(() => Promise.resolve(read(replica.state))),
+    inspect,
     withToken: (token) => ({ ...catalog, amend: (decide, options) => amend(idempotent(token, decide), options) }),
     commitWithToken: (token) => catalog.inspect((state) => commitWithToken(state, token)),
     onChange(listener) {

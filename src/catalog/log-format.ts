@@ -22,7 +22,11 @@ export type DataChange = {
   remove: StoredDescriptor[];
   add: StoredDescriptor[];
 } & (
-  | { kind: "append" | "replace" | "compact" | "drop" }
+  | { kind: "append" | "replace" | "drop" }
+  /** What an automatic compaction replaces is erased without being asked for. */
+  | { kind: "compact"; isAutomatic?: true }
+  /** An automatic compaction of streamed segments alone. It has no revision. */
+  | { kind: "merge" }
   /** `scope` is where the condition was applied, whether or not it matched. */
   | { kind: "delete"; scope: Interval }
   /** A `revert` is the restore of an append or an attach, which has no revision. */
@@ -42,6 +46,59 @@ export type VacuumChange = {
   /** The key lists of the vacuums up to this version expire. */
   forgets: number;
 };
+
+/** How far a producer, or a supervisor in one partition, has got in writing to a datasource. */
+export type Position = {
+  dataSource: string;
+  /** `producer:` or `supervisor:`, and then its name. */
+  source: string;
+  /** Empty for a producer. */
+  partition: string;
+  /** The sequence numbers or offsets from `first` up to `next` are committed. */
+  first: number;
+  next: number;
+  /** The rows that were ingested, the rows and tombstones that were left out on purpose, and the bad messages. */
+  rows: number;
+  skipped: number;
+  rejected: number;
+  /** The CRC-32 of a producer's last request. */
+  checksum?: number;
+};
+
+/** What one stream adds. Each segment is visible in all of its interval. */
+export type StreamAppend = Pick<DataChange, "dataSource" | "schemas" | "segments"> & { positions: Position[] };
+
+export type StreamChange = { kind: "stream"; appends: StreamAppend[] };
+
+/** Each field lists the keys of the items that leave the state's table of that name. */
+export type Removals = { [T in keyof Items]?: string[] };
+
+/** Forgets what automatic compactions replaced, once its objects are deleted, and the oldest ids. */
+export type EraseChange = { kind: "erase"; removals: Removals };
+
+/** `json` is the text of its spec. `failure` says why it has stopped by itself. */
+export type StoredSupervisor = {
+  id: string;
+  dataSource: string;
+  json: string;
+  isSuspended: boolean;
+  failure: string | null;
+};
+
+/** `supervisor` is null to terminate it. `forgets` are the keys of the positions that a reset removes. */
+export type SupervisorChange = {
+  kind: "supervisor";
+  name: string;
+  supervisor: StoredSupervisor | null;
+  positions: Position[];
+  forgets: string[];
+};
+
+/** `json` is the text of a datasource's automatic compaction config, or null to remove it. */
+export type AutoCompactionChange = { kind: "autoCompaction"; dataSource: string; json: string | null };
+
+/** An automatic compaction, with the ids of the segments that it replaced. It stays in the state until they are erased. */
+export type Replacement = { version: number; dataSource: string; isStreamed: boolean; segments: string[] };
 
 /** `json` is the text of a list of rules. */
 export type StoredRules = { dataSource: string; json: string };
@@ -66,7 +123,19 @@ export type LookupHistory = { record: LookupRecord; removedIn: number | null };
 
 /** Entry 0, and no other, is a `create`. */
 export type Change =
-  { kind: "create"; storeId: string } | DataChange | VacuumChange | LookupsChange | ({ kind: "rules" } & StoredRules);
+  | { kind: "create"; storeId: string }
+  | DataChange
+  | VacuumChange
+  | LookupsChange
+  | ({ kind: "rules" } & StoredRules)
+  | StreamChange
+  | EraseChange
+  | SupervisorChange
+  | AutoCompactionChange;
+
+/** The kinds that streams commit by the thousand. A reader of the log's history skips them. */
+export const isRoutine = ({ kind }: Pick<Change, "kind">): boolean =>
+  kind === "stream" || kind === "merge" || kind === "erase";
 
 export type Entry = Change & {
   version: number;
@@ -74,6 +143,8 @@ export type Entry = Change & {
   id: string;
   /** The id of the entry before; null for the first. */
   parent: string | null;
+  /** In a routine entry: the version of the last entry that is not routine. */
+  skipsTo?: number;
 };
 
 export type DataEntry = Entry & DataChange;
@@ -88,7 +159,7 @@ export type AppendRecord = { dataSource: string; appendId: string; version: numb
 /** A commit that hid or restored rows. It can be undone until a vacuum's horizon reaches it. */
 export type Revision = {
   version: number;
-  kind: Exclude<DataChange["kind"], "append" | "attach" | "revert">;
+  kind: Exclude<DataChange["kind"], "append" | "attach" | "revert" | "merge">;
   dataSource: string;
   /** The intervals in which the commit has not been undone. For a delete, its scope. */
   intervals: Interval[];
@@ -100,7 +171,7 @@ export type Revision = {
 export type Erasure = { version: number; horizon: number; keys: string[] | null };
 
 /** The last entry that a state includes. */
-export type Head = { storeId: string; version: number; entryId: string };
+export type Head = { storeId: string; version: number; entryId: string; skipsTo?: number };
 
 /** Everything that the entries up to `head` add up to. Segments are in commit order. */
 export type Checkpoint = { head: Head } & { [T in keyof Items]: Items[T][] };
@@ -114,14 +185,20 @@ export type Items = {
   erasures: Erasure;
   rules: StoredRules;
   lookups: LookupHistory;
+  /** `version` is that of the item's last change. */
+  positions: Position & { version: number };
+  supervisors: StoredSupervisor & { version: number };
+  autoCompactions: { dataSource: string; json: string };
+  replacements: Replacement;
 };
 
 type Contents = { entry: Entry; checkpoint: Checkpoint; head: Head; lookup: StoredEntries };
 
 const MAGIC: Record<keyof Contents, string> = { entry: "THWL", checkpoint: "THWC", head: "THWH", lookup: "THWK" };
 const FORMAT_VERSION = 1;
-/** A release without lookups must not start from a checkpoint that has some, since its own would then lose them. */
-const FORMAT_WITH_LOOKUPS = 2;
+/** A release without these tables must not start from a checkpoint that uses one, since its own would then lose it. */
+const LATER_TABLES = ["lookups", "positions", "supervisors", "autoCompactions", "replacements"] as const;
+const FORMAT_WITH_LATER_TABLES = 2;
 const CHECKSUM_AT = 4;
 const FORMAT_AT = 8;
 const PAYLOAD_AT = 12;
@@ -135,10 +212,12 @@ export const newerLog = (location: string, feature: string): ThawError =>
   new ThawError("unsupported", `${location} has ${feature}, which this release cannot read; upgrade Thaw`);
 
 export function encodeLogObject<K extends keyof Contents>(type: K, content: Contents[K]): Uint8Array {
-  const { lookups = [], ...withoutLookups } = content as Partial<Checkpoint>;
-  const bytes = Buffer.concat([Buffer.alloc(PAYLOAD_AT), packr.pack(lookups.length > 0 ? content : withoutLookups)]);
+  const stored = { ...content } as Partial<Checkpoint>;
+  for (const table of LATER_TABLES) if (stored[table]?.length === 0) delete stored[table];
+  const isLater = type === "checkpoint" && (LATER_TABLES.some((table) => stored[table]) || "skipsTo" in stored.head!);
+  const bytes = Buffer.concat([Buffer.alloc(PAYLOAD_AT), packr.pack(stored)]);
   bytes.write(MAGIC[type], "latin1");
-  bytes.writeUInt32LE(lookups.length > 0 ? FORMAT_WITH_LOOKUPS : FORMAT_VERSION, FORMAT_AT);
+  bytes.writeUInt32LE(isLater ? FORMAT_WITH_LATER_TABLES : FORMAT_VERSION, FORMAT_AT);
   bytes.writeUInt32LE(crc32(bytes.subarray(FORMAT_AT)), CHECKSUM_AT);
   return bytes;
 }
@@ -152,7 +231,7 @@ export function decodeLogObject<K extends keyof Contents>(type: K, stored: Uint8
     throw damagedLog(location, "fails its checksum");
   }
   const format = bytes.readUInt32LE(FORMAT_AT);
-  if (format !== FORMAT_VERSION && (format !== FORMAT_WITH_LOOKUPS || type !== "checkpoint"))
+  if (format !== FORMAT_VERSION && (format !== FORMAT_WITH_LATER_TABLES || type !== "checkpoint"))
     throw newerLog(location, `format version ${format}`);
   try {
     return packr.unpack(bytes.subarray(PAYLOAD_AT)) as Contents[K];

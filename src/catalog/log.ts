@@ -1,10 +1,19 @@
 // The log's objects in deep storage.
 import type { Logger } from "pino";
 import { messageOf, ThawError } from "../core/errors.ts";
+import { indexesBelow } from "../core/search.ts";
 import { mapConcurrently } from "../storage/deep/concurrently.ts";
 import type { DeepStorage, StoredObject } from "../storage/deep/index.ts";
-import { type Checkpoint, damagedLog, decodeLogObject, encodeLogObject, type Entry, type Head } from "./log-format.ts";
-import { checkpointOf, type State } from "./state.ts";
+import {
+  type Checkpoint,
+  damagedLog,
+  decodeLogObject,
+  encodeLogObject,
+  type Entry,
+  type Head,
+  isRoutine,
+} from "./log-format.ts";
+import { checkpointOf, itemCount, type State } from "./state.ts";
 
 const ENTRIES = "log/commits/";
 const CHECKPOINTS = "log/checkpoints/";
@@ -15,8 +24,23 @@ export const HEAD_KEY = "head";
 const DIGITS = 16;
 const CONCURRENT_READS = 32;
 
-/** A new node reads the latest checkpoint and fewer than this many entries after it. */
-export const CHECKPOINT_INTERVAL = 32;
+const LEAST_CHECKPOINT_INTERVAL = 32;
+const CHECKPOINT_ITEMS_PER_COMMIT = 32;
+
+/**
+ * A new node reads the latest checkpoint and fewer than this many entries after it. The interval grows with the state, so
+ * that each commit's share of a checkpoint does not.
+ */
+export const checkpointInterval = (state: State): number =>
+  Math.max(LEAST_CHECKPOINT_INTERVAL, itemCount(state) / CHECKPOINT_ITEMS_PER_COMMIT);
+
+/** From this many entries on, listing all of them is avoided. */
+const LONG_LOG = 1000;
+/** Where the end of the log is found by asking for entries by name, this many missing ones in a row mark it. */
+const PROBES = 8;
+/** Each sampled entry is this much further from the head than the one before. */
+const SAMPLE_GROWTH = 1.05;
+
 /** The second checkpoint serves a node that listed it a moment ago, or that finds the latest damaged. */
 const CHECKPOINTS_KEPT = 2;
 
@@ -35,8 +59,36 @@ async function listNumbered(storage: DeepStorage, folder: string, from: number):
     .sort((a, b) => a.version - b.version);
 }
 
-export const listEntries = (storage: DeepStorage, from: number): Promise<NumberedObject[]> =>
-  listNumbered(storage, ENTRIES, from);
+/** The entries with these versions, as a listing would give them. Missing ones are left out. */
+export async function statEntries(storage: DeepStorage, versions: readonly number[]): Promise<NumberedObject[]> {
+  const found = await mapConcurrently(versions, CONCURRENT_READS, async (version) => {
+    const key = entryKey(version);
+    const object = storage.stat ? await storage.stat(key) : (await storage.list(key)).find((own) => own.key === key);
+    return object ? [{ ...object, version }] : [];
+  });
+  return found.flat();
+}
+
+export async function listEntries(storage: DeepStorage, from: number): Promise<NumberedObject[]> {
+  if (!storage.stat || from < LONG_LOG) return listNumbered(storage, ENTRIES, from);
+  const entries: NumberedObject[] = [];
+  for (let next = from; ; next += PROBES) {
+    const found = await statEntries(
+      storage,
+      indexesBelow(PROBES).map((step) => next + step),
+    );
+    if (found.length === 0) return entries;
+    entries.push(...found);
+  }
+}
+
+/** The entries from `from` on or, if those are many, a sample that is densest at the version `head`. */
+export function sampleEntries(storage: DeepStorage, from: number, head: number): Promise<NumberedObject[]> {
+  if (head - from < LONG_LOG) return listEntries(storage, from);
+  const versions: number[] = [];
+  for (let back = 0; head - back > from; back = Math.ceil(back * SAMPLE_GROWTH) || 1) versions.push(head - back);
+  return statEntries(storage, [from, ...versions.reverse()]);
+}
 
 export const listCheckpoints = (storage: DeepStorage, from: number): Promise<NumberedObject[]> =>
   listNumbered(storage, CHECKPOINTS, from);
@@ -62,6 +114,19 @@ export async function* readEntries(storage: DeepStorage, versions: readonly numb
   for (let at = 0; at < versions.length; at += CONCURRENT_READS) {
     const batch = versions.slice(at, at + CONCURRENT_READS);
     yield* await mapConcurrently(batch, CONCURRENT_READS, (version) => requireEntry(storage, version));
+  }
+}
+
+/** Reads the entries from the version `last` back to the one after `after`, without the routine ones. */
+export async function* readHistory(storage: DeepStorage, after: number, last: number): AsyncGenerator<Entry> {
+  // After a skip, one entry is read. Reading ahead pays only in a run of entries that are all wanted.
+  for (let [next, ahead] = [last, 1]; next > after;) {
+    const versions = versionsAfter(Math.max(after, next - ahead), next).reverse();
+    for await (const entry of readEntries(storage, versions)) {
+      if (!isRoutine(entry)) yield entry;
+      next = entry.skipsTo ?? entry.version - 1;
+      ahead = isRoutine(entry) ? 1 : Math.min(2 * ahead, CONCURRENT_READS);
+    }
   }
 }
 
@@ -145,7 +210,7 @@ export async function ensureCheckpoint(storage: DeepStorage, state: State): Prom
   const { version } = state.head;
   const existing = await listCheckpoints(storage, 0);
   const latest = existing.at(-1)?.version ?? 0;
-  if (version - latest < CHECKPOINT_INTERVAL) return latest;
+  if (version - latest < checkpointInterval(state)) return latest;
   await storage.write(numberedKey(CHECKPOINTS, version), [encodeLogObject("checkpoint", checkpointOf(state))]);
   await storage.delete(existing.slice(0, 1 - CHECKPOINTS_KEPT).map(({ key }) => key));
   return version;

@@ -3,7 +3,7 @@ import { invalidInput, ThawError } from "../core/errors.ts";
 import { condense, type Interval } from "../core/interval.ts";
 import { formatInterval } from "../core/time/iso.ts";
 import { partsIn } from "./intervals.ts";
-import type { Change, DataChange, StoredDescriptor } from "./log-format.ts";
+import type { Change, DataChange, Erasure, StoredDescriptor } from "./log-format.ts";
 import { storedSchema, type SegmentSchema } from "./schemas.ts";
 import type { SegmentRecord } from "./segments.ts";
 import { appendKey, historiesOf, isVisible, type State } from "./state.ts";
@@ -57,12 +57,21 @@ function descriptorsToRemove(state: State, { dataSource, replace, startedAt }: P
   return remove;
 }
 
+/** A vacuum may list many keys, and every commit asks about them. */
+const erasedKeys = new WeakMap<Erasure, Set<string>>();
+
+function hasErased(erasure: Erasure, segments: readonly NewSegment[]): boolean {
+  const keys = erasedKeys.get(erasure) ?? new Set(erasure.keys);
+  erasedKeys.set(erasure, keys);
+  return segments.some(({ key }) => keys.has(key));
+}
+
 /** A vacuum erases old objects that no commit names, which may include those that a slow job is about to publish. */
 function checkNotErased(state: State, segments: readonly NewSegment[], startedAt: number): void {
-  const keys = new Set(segments.map(({ key }) => key));
-  if (keys.size === 0) return;
-  for (const { version, keys: erased } of state.erasures.values()) {
-    if (erased === null ? version <= startedAt : !erased.some((key) => keys.has(key))) continue;
+  if (segments.length === 0) return;
+  for (const erasure of state.erasures.values()) {
+    const { version, keys: erased } = erasure;
+    if (erased === null ? version <= startedAt : !hasErased(erasure, segments)) continue;
     throw new ThawError(
       "conflict",
       `The vacuum in commit ${version} ${erased ? "erased" : "may have erased"} segments of this job, which outlasted ` +
@@ -82,12 +91,13 @@ export function additionOf(
   checkNotErased(state, added, startedAt);
   const newSchemas = new Map<string, string>();
   const segments = added.map((segment): SegmentRecord => {
-    const { id, key, interval, rows, bytes, headerBytes, minTime, maxTime } = segment;
+    const { id, key, interval, rows, bytes, headerBytes, minTime, maxTime, isStreamed } = segment;
     if (state.segments.has(id)) throw new ThawError("conflict", `Segment ${id} has already been published`);
     const { fingerprint, json } = storedSchema(segment.schema);
     if (!state.schemas.has(fingerprint)) newSchemas.set(fingerprint, json);
     const { start, end } = interval;
-    return { id, key, interval: { start, end }, rows, bytes, headerBytes, minTime, maxTime, schema: fingerprint };
+    const sizes = { rows, bytes, headerBytes, minTime, maxTime };
+    return { id, key, interval: { start, end }, ...sizes, schema: fingerprint, ...(isStreamed && { isStreamed }) };
   });
   return {
     dataSource,

@@ -3,9 +3,9 @@ import { messageOf, ThawError } from "../core/errors.ts";
 import type { DeepStorage } from "../storage/deep/index.ts";
 import type { MetadataDatabase } from "./database.ts";
 import { deltaOf } from "./entry-delta.ts";
-import { type Change, damagedLog, type Entry, type Head } from "./log-format.ts";
+import { type Change, damagedLog, type Entry, type Head, isRoutine } from "./log-format.ts";
 import {
-  CHECKPOINT_INTERVAL,
+  checkpointInterval,
   ensureCheckpoint,
   entryKey,
   HEAD_KEY,
@@ -25,6 +25,9 @@ import { applyDelta, type Delta, emptyState, NO_VERSION, type State, stateOf } f
 
 const stampOf = ({ key, bytes, modifiedAt }: NumberedObject): string => `${key} ${bytes} ${modifiedAt}`;
 
+/** Routine commits come several times a second, so they check the log and record its head only this often. */
+const ROUTINE_CHECK_MS = 10_000;
+
 export type Replica = ReturnType<typeof createReplica>;
 
 /** This node's copy of what the log says, in memory and in the metadata database. Calls must not overlap. */
@@ -35,6 +38,9 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
   let latestCheckpoint = 0;
   /** The size and date of the last entry when it was last read. While they stay the same, it is not read again. */
   let headStamp = "";
+  /** When this node last made a commit with every check. */
+  let checkedAt = -Infinity;
+  const isCheckDue = (): boolean => performance.now() - checkedAt > ROUTINE_CHECK_MS;
 
   /** Starts from the database or a checkpoint, whichever is further on, and reads the rest of the log. */
   async function load(): Promise<void> {
@@ -74,15 +80,17 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
   async function commit(change: Change): Promise<boolean> {
     if (!isProbed) await probeConditionalCreate(storage);
     isProbed = true;
-    await checkNotCutShort(await readHead(storage, logger));
-    const { version, entryId } = state.head;
-    const entry = { version: version + 1, id: randomId(), parent: version === NO_VERSION ? null : entryId, ...change };
+    const isChecked = !isRoutine(change) || isCheckDue();
+    if (isChecked) await checkNotCutShort(await readHead(storage, logger));
+    const { version, entryId, skipsTo = version } = state.head;
+    const link = { parent: version === NO_VERSION ? null : entryId, ...(isRoutine(change) && { skipsTo }) };
+    const entry = { version: version + 1, id: randomId(), ...link, ...change };
     // Checked before it is written: an entry that does not apply would stop every node for good.
     const delta = deltaFor(entry);
     const winner = await proposeEntry(storage, entry);
     const hasWon = winner.id === entry.id;
     install(hasWon ? delta : deltaFor(winner));
-    if (hasWon) await recordHead();
+    if (hasWon && isChecked) await recordHead();
     if (hasWon) await checkpointIfDue();
     return hasWon;
   }
@@ -115,6 +123,7 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
   async function recordHead(): Promise<void> {
     // Entry 0 holds no data, so its loss needs no record. A failed write is retried by the next commit.
     if (state.head.version === 0) return;
+    checkedAt = performance.now();
     await writeHead(storage, state.head).catch((error: unknown) =>
       logger.warn({ cause: messageOf(error) }, "cannot record the log's head"),
     );
@@ -135,7 +144,7 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
   }
 
   async function checkpointIfDue(): Promise<void> {
-    if (state.head.version - latestCheckpoint < CHECKPOINT_INTERVAL) return;
+    if (state.head.version - latestCheckpoint < checkpointInterval(state)) return;
     try {
       latestCheckpoint = await ensureCheckpoint(storage, state);
     } catch (error) {
@@ -148,6 +157,7 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
     get state() {
       return state;
     },
+    isCheckDue,
     load,
     catchUp,
     createLog,

@@ -18,6 +18,8 @@ export type Rewrite = {
   startedAt: number;
   /** Where a delete applied its condition; by default, everywhere. Rows hidden there can no longer be restored. */
   scope?: Interval;
+  /** Set for a compaction that nobody asked for. */
+  isAutomatic?: boolean;
 };
 
 function conflict({ kind, dataSource }: Rewrite, interval: Interval, cause: string): ThawError {
@@ -47,9 +49,13 @@ function changeForRewrite(state: State, rewrite: Rewrite): Change | null {
   const { kind, dataSource, startedAt, scope: { start, end } = ETERNITY } = rewrite;
   checkStillVisible(state, rewrite);
   const remove = rewrite.remove.map(referenceTo);
-  const descriptors = { ...additionOf(state, dataSource, rewrite.add, startedAt), remove };
+  const isMerge = rewrite.isAutomatic && rewrite.remove.every(({ segment }) => segment.isStreamed);
+  const add = isMerge ? rewrite.add.map((segment) => ({ ...segment, isStreamed: true as const })) : rewrite.add;
+  const descriptors = { ...additionOf(state, dataSource, add, startedAt), remove };
   const isEmpty = remove.length === 0 && descriptors.add.length === 0;
-  if (kind === "compact") return isEmpty ? null : { kind, ...descriptors };
+  if (kind === "compact" && isEmpty) return null;
+  if (isMerge) return { kind: "merge", ...descriptors };
+  if (kind === "compact") return { kind, ...descriptors, ...(rewrite.isAutomatic && { isAutomatic: true }) };
 
   const scope = { start, end };
   const isInScope = (revision: Revision): boolean =>

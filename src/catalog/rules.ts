@@ -87,10 +87,14 @@ export function replicasBy(rules: readonly Rule[], now: number): (interval: Inte
   };
 }
 
+const outcomeOf = (replicas: number | null): RuleOutcome =>
+  replicas === null ? "dropped" : replicas > 0 ? "hot" : "cold";
+
+/** A descriptor can have this outcome only if it overlaps one of these intervals. */
+export const reachesOf = (rules: readonly Rule[], outcome: Exclude<RuleOutcome, "cold">, now: number): Interval[] =>
+  rules.filter((rule) => outcomeOf(replicasOf(rule)) === outcome).map((rule) => reachOf(rule, now));
+
 export function ruleEvaluator(rules: readonly Rule[], now: number): (interval: Interval) => RuleOutcome {
   const replicasIn = replicasBy(rules, now);
-  return (interval) => {
-    const replicas = replicasIn(interval);
-    return replicas === null ? "dropped" : replicas > 0 ? "hot" : "cold";
-  };
+  return (interval) => outcomeOf(replicasIn(interval));
 }

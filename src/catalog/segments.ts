@@ -17,6 +17,8 @@ export type SegmentRecord = {
   maxTime: number;
   /** The fingerprint of its schema. */
   schema: string;
+  /** Set if a stream wrote it, or it was merged from such segments. These are merged in the background. */
+  isStreamed?: true;
 };
 
 /** The rows of `segment` that lie in `interval`. A replace can hide part of a segment and leave the rest. */

@@ -16,7 +16,7 @@ export type StoreListing = {
   now: number;
   /** When entry 0 was written. */
   logStartedAt: number;
-  /** The entries from `firstVersionOfInterest` on. */
+  /** The entries from `firstVersionOfInterest` on, or a sample of them. */
   entries: NumberedObject[];
   /** What lies in the folders of segments and of lookups. */
   objects: StoredObject[];
@@ -43,8 +43,9 @@ export function firstVersionOfInterest({ head, revisions, erasures, lookups }: S
 
 /** The last version up to which every commit was made by the time `cutoff`. */
 function lastVersionBy(entries: readonly NumberedObject[], cutoff: number): number {
-  const firstLater = entries.find(({ modifiedAt }) => modifiedAt > cutoff);
-  return firstLater ? firstLater.version - 1 : (entries.at(-1)?.version ?? 0);
+  const firstLater = entries.findIndex(({ modifiedAt }) => modifiedAt > cutoff);
+  if (firstLater === 0) return entries[0]!.version - 1;
+  return entries.at(firstLater < 0 ? -1 : firstLater - 1)?.version ?? 0;
 }
 
 function hidesRows({ minTime, maxTime }: SegmentRecord, spans: readonly VisibilitySpan[]): boolean {

@@ -1,16 +1,15 @@
-// Read-only views of the catalog's state. Each index is built on first use and kept until the next commit.
+// Read-only views of the catalog's state. What they derive is kept until a commit changes the datasource.
 import { internalError } from "../core/errors.ts";
-import { groupBy } from "../core/group-by.ts";
-import { ETERNITY, type Interval } from "../core/interval.ts";
+import type { Interval } from "../core/interval.ts";
 import { parseJson } from "../core/json.ts";
 import type { TableColumn } from "../plan/table.ts";
-import type { SegmentHistory } from "./log-format.ts";
 import { lookupsOf, type Lookups } from "./lookups.ts";
-import { DEFAULT_RULES, replicasBy, ruleEvaluator, rulesIn, type Rule, type RuleOutcome } from "./rules.ts";
-import { describeColumns, mergeColumns, type SegmentSchema } from "./schemas.ts";
+import { DEFAULT_RULES, reachesOf, replicasBy, ruleEvaluator, rulesIn, type Rule, type RuleOutcome } from "./rules.ts";
+import { describeColumns, mergeColumns, type SegmentSchema, type StoredSchema } from "./schemas.ts";
+import type { VisibleData } from "./segment-index.ts";
 import type { SegmentDescriptor } from "./segments.ts";
-import { isVisible, type State } from "./state.ts";
-import { buildTimeline, descriptorsIn, schemasNewestFirst, type Timeline } from "./timeline.ts";
+import type { State } from "./state.ts";
+import { descriptorsIn, descriptorsOverlapping, schemasNewestFirst } from "./timeline.ts";
 
 /** Whether a node is one of those that keep a segment hot. */
 export type Share = (segmentId: string, replicas: number) => boolean;
@@ -20,86 +19,77 @@ export type Snapshot = ReturnType<typeof snapshotOf>;
 
 export type Views = ReturnType<typeof createViews>;
 
-type DataSourceView = {
-  histories: SegmentHistory[];
-  timeline?: Timeline;
-  schemas?: SegmentSchema[];
-  columns?: TableColumn[];
-  rows?: number;
-};
+const describedColumns = new WeakMap<VisibleData, TableColumn[]>();
+const parsedSchemas = new WeakMap<StoredSchema, SegmentSchema>();
 
-function groupByDataSource(state: State): Map<string, DataSourceView> {
-  const visible = [...state.segments.values()].filter(({ spans }) => spans.some(isVisible));
-  const groups = groupBy(visible, ({ dataSource }) => dataSource);
-  return new Map(Array.from(groups, ([dataSource, histories]) => [dataSource, { histories }]));
+export function parsedSchema(stored: StoredSchema): SegmentSchema {
+  if (!parsedSchemas.has(stored)) parsedSchemas.set(stored, parseJson(stored.json) as SegmentSchema);
+  return parsedSchemas.get(stored)!;
 }
 
-const timelineOf = (view: DataSourceView): Timeline => (view.timeline ??= buildTimeline(view.histories));
-
-/** A commit changes histories in place, so a datasource's view holds only from when a query first asks about it. */
 function snapshotOf(
-  views: ReadonlyMap<string, DataSourceView>,
+  visible: ReadonlyMap<string, VisibleData>,
   schemaOf: (fingerprint: string) => SegmentSchema,
   lookups: Lookups,
 ) {
-  const schemasOf = (name: string): SegmentSchema[] => {
-    const view = views.get(name);
-    return view ? (view.schemas ??= schemasNewestFirst(timelineOf(view)).map(schemaOf)) : [];
-  };
+  const schemasOf = (name: string): SegmentSchema[] => schemasNewestFirst(visible.get(name)?.timeline).map(schemaOf);
   return {
     lookups,
     schemaOf,
     /** The schemas of the visible segments, newest first. */
     schemasOf,
     /** The rows of the visible segments, counting those that a later commit has hidden. */
-    rowCount(name: string) {
-      const view = views.get(name);
-      return view ? (view.rows ??= view.histories.reduce((sum, { record }) => sum + record.rows, 0)) : 0;
-    },
+    rowCount: (name: string) => visible.get(name)?.rows ?? 0,
     descriptors: (name: string, intervals: readonly Interval[]) =>
-      views.has(name) ? descriptorsIn(timelineOf(views.get(name)!), intervals) : [],
+      visible.has(name) ? descriptorsIn(visible.get(name)!.timeline, intervals) : [],
     describe(names: readonly string[]) {
-      const view = names.length === 1 ? views.get(names[0]!) : undefined;
-      const describe = (): TableColumn[] => describeColumns(names.flatMap(schemasOf));
-      return view ? (view.columns ??= describe()) : describe();
+      const data = names.length === 1 ? visible.get(names[0]!) : undefined;
+      const columns = (data && describedColumns.get(data)) ?? describeColumns(names.flatMap(schemasOf));
+      if (data) describedColumns.set(data, columns);
+      return columns;
     },
   };
 }
 
 export function createViews(currentState: () => State) {
-  const parsedSchemas = new Map<string, SegmentSchema>();
-  let built: { entryId: string; views: Map<string, DataSourceView>; snapshot: Snapshot } | undefined;
+  let latest: { entryId: string; snapshot: Snapshot } | undefined;
 
-  function current(): NonNullable<typeof built> {
+  function snapshot(): Snapshot {
     const state = currentState();
     const { entryId } = state.head;
-    if (built?.entryId === entryId) return built;
-    const views = groupByDataSource(state);
-    return (built = { entryId, views, snapshot: snapshotOf(views, schemaOf, lookupsOf(state)) });
+    if (latest?.entryId !== entryId)
+      latest = { entryId, snapshot: snapshotOf(new Map(state.index.visible), schemaOf, lookupsOf(state)) };
+    return latest.snapshot;
   }
 
   function schemaOf(fingerprint: string): SegmentSchema {
-    let schema = parsedSchemas.get(fingerprint);
-    if (schema === undefined) {
-      const json = currentState().schemas.get(fingerprint)?.json;
-      if (json === undefined) throw internalError(`The catalog has no schema with the fingerprint ${fingerprint}`);
-      schema = parseJson(json) as SegmentSchema;
-      parsedSchemas.set(fingerprint, schema);
-    }
-    return schema;
+    const stored = currentState().schemas.get(fingerprint);
+    if (stored === undefined) throw internalError(`The catalog has no schema with the fingerprint ${fingerprint}`);
+    return parsedSchema(stored);
   }
 
-  const dataSources = (): string[] => [...current().views.keys()].sort();
+  const dataSources = (): string[] => [...currentState().index.visible.keys()].sort();
 
   const descriptors = (dataSource: string, intervals: readonly Interval[]): SegmentDescriptor[] =>
-    current().snapshot.descriptors(dataSource, intervals);
+    snapshot().descriptors(dataSource, intervals);
+
+  function overlapping(dataSource: string, intervals: readonly Interval[]): SegmentDescriptor[] {
+    const data = currentState().index.visible.get(dataSource);
+    return data ? descriptorsOverlapping(data.timeline, intervals) : [];
+  }
 
   const rules = (dataSource: string): Rule[] => rulesIn(currentState(), dataSource);
 
-  function descriptorsByRules(dataSource: string, outcome: RuleOutcome, now: number): SegmentDescriptor[] {
+  function descriptorsByRules(
+    dataSource: string,
+    outcome: Exclude<RuleOutcome, "cold">,
+    now: number,
+  ): SegmentDescriptor[] {
     if (currentState().rules.size === 0) return [];
-    const outcomeIn = ruleEvaluator([...rules(dataSource), ...rules(DEFAULT_RULES)], now);
-    return descriptors(dataSource, [ETERNITY]).filter(({ interval }) => outcomeIn(interval) === outcome);
+    const all = [...rules(dataSource), ...rules(DEFAULT_RULES)];
+    const outcomeIn = ruleEvaluator(all, now);
+    const candidates = overlapping(dataSource, reachesOf(all, outcome, now));
+    return candidates.filter(({ interval }) => outcomeIn(interval) === outcome);
   }
 
   return {
@@ -107,11 +97,15 @@ export function createViews(currentState: () => State) {
     dataSources,
     /** Clipped to the intervals; by start time, then commit order. Empty for an unknown datasource. */
     descriptors,
+    /** The same descriptors, not clipped. */
+    overlapping,
     schemaOf,
     /** The columns of all the visible segments, merged. */
-    columnsOf: (dataSource: string) => mergeColumns(current().snapshot.schemasOf(dataSource)),
+    columnsOf: (dataSource: string) => mergeColumns(snapshot().schemasOf(dataSource)),
     /** The datasources as they are now. Later commits do not change what it answers. */
-    snapshot: () => current().snapshot,
+    snapshot,
+    /** The state as this node last saw it. The next commit changes it, so the caller must not keep it. */
+    state: currentState,
     /** Whether the log names this segment, visible or not, and no vacuum has erased it. */
     hasSegment: (id: string) => currentState().segments.has(id),
     /** The rules set for this datasource, or for `_default`. */

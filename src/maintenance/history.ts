@@ -1,8 +1,8 @@
-// The log's commits as a user needs them, to see what happened and to choose one to undo.
+// The log's commits as a user needs them, to see what happened and to choose one to undo. Routine commits are left out.
 import { z } from "zod";
 import type { Catalog } from "../catalog/index.ts";
 import type { DataEntry, Entry, StoredDescriptor } from "../catalog/log-format.ts";
-import { listEntries, readEntries } from "../catalog/log.ts";
+import { readHistory, statEntries } from "../catalog/log.ts";
 import { isJobMark } from "../catalog/publication.ts";
 import { summarize, type SegmentDescriptor } from "../catalog/segments.ts";
 import type { State } from "../catalog/state.ts";
@@ -15,10 +15,10 @@ import { dataSourceName, requestSchema, type MaintenanceKind, type StoreServices
 
 export type Commit = {
   commit: number;
-  kind: Exclude<Entry["kind"], "create" | "revert">;
+  kind: Exclude<Entry["kind"], "create" | "revert" | "stream" | "merge" | "erase">;
   /** ISO 8601, by the store's clock. */
   time: string;
-  /** Null for a vacuum of every datasource, and for a change of lookups. */
+  /** Null for a vacuum of every datasource, and for a change of lookups or of a supervisor. */
   dataSource: string | null;
   /** The id that an ingestion was given. */
   id: string | null;
@@ -63,7 +63,7 @@ const dataSourceOf = (entry: Entry): string | null => ("dataSource" in entry ? e
 
 function describe(state: State, entry: Exclude<Entry, { kind: "create" }>, modifiedAt: number): Commit {
   const [{ version: commit, kind }, dataSource] = [entry, dataSourceOf(entry)];
-  const shownKind: Commit["kind"] = kind === "revert" ? "restore" : kind;
+  const shownKind = (kind === "revert" ? "restore" : kind) as Commit["kind"];
   const common = { commit, kind: shownKind, time: formatTimestamp(modifiedAt), dataSource };
   if (!("add" in entry))
     return { ...common, id: null, undoes: null, intervals: [], rowsAdded: 0, rowsRemoved: 0, isExact: true };
@@ -80,18 +80,22 @@ async function latestCommits(storage: DeepStorage, catalog: Catalog, request: Hi
   const { dataSource, limit, before = Infinity } = request;
   await catalog.refresh();
   const last = Math.min(catalog.version(), before - 1);
-  const listed = await listEntries(storage, dataSource === undefined ? Math.max(0, last + 1 - limit) : 0);
-  const times = new Map(listed.map(({ version, modifiedAt }) => [version, modifiedAt]));
   const entries: Exclude<Entry, { kind: "create" }>[] = [];
-  for await (const entry of readEntries(storage, [...times.keys()].filter((version) => version <= last).reverse())) {
+  for await (const entry of readHistory(storage, 0, last)) {
     signal.throwIfAborted();
-    const isOther = entry.kind === "lookups" || (dataSourceOf(entry) ?? dataSource) !== dataSource;
+    const isOther =
+      entry.kind === "lookups" || entry.kind === "supervisor" || (dataSourceOf(entry) ?? dataSource) !== dataSource;
     if (entry.kind === "create" || (dataSource !== undefined && isOther)) continue;
     if (entries.push(entry) === limit) break;
   }
   // A dropped datasource has a history, but a misspelt one has none.
   const isUnknown = before === Infinity && entries.length < limit && entries.every((e) => dataSourceOf(e) === null);
   if (dataSource !== undefined && isUnknown) requireDataSource(catalog, dataSource);
+  const dated = await statEntries(
+    storage,
+    entries.map(({ version }) => version),
+  );
+  const times = new Map(dated.map(({ version, modifiedAt }) => [version, modifiedAt]));
   return catalog.inspect((state) => entries.map((entry) => describe(state, entry, times.get(entry.version)!)));
 }
 

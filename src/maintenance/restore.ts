@@ -69,7 +69,7 @@ function namedCandidate(state: State, entry: Entry, request: RestoreRequest): Ca
   const { version, kind } = entry;
   const { dataSource, interval, force } = request;
   const refusal = (reason: string) => new ThawError("conflict", `Commit ${version} cannot be undone: ${reason}`);
-  if (!("add" in entry) || kind === "compact")
+  if (!("add" in entry) || kind === "compact" || kind === "merge")
     throw refusal(`it is ${kind === "rules" || kind === "lookups" ? `a change of ${kind}` : `a ${kind}`}`);
   if (dataSource !== undefined && entry.dataSource !== dataSource)
     throw invalidInput(

@@ -3,7 +3,7 @@ import type { Catalog } from "../catalog/index.ts";
 import type { NewSegment } from "../catalog/publication.ts";
 import { coversAllRows, summarizeVisible, type SegmentDescriptor, type SegmentSummary } from "../catalog/segments.ts";
 import { groupBy } from "../core/group-by.ts";
-import { condense, ETERNITY, overlaps, type Interval } from "../core/interval.ts";
+import { condense, overlaps, type Interval } from "../core/interval.ts";
 
 /** A segment with all of its visible intervals. Rewriting only some would keep a vacuum from erasing its object. */
 export type RewriteInput = {
@@ -24,7 +24,8 @@ function inputOf(catalog: Catalog, descriptors: SegmentDescriptor[]): RewriteInp
 
 /** The segments with a visible descriptor in `interval`, by start time, then commit order. */
 export function inputsIn(catalog: Catalog, dataSource: string, interval: Interval): RewriteInput[] {
-  const bySegment = groupBy(catalog.descriptors(dataSource, [ETERNITY]), ({ segment }) => segment.id);
+  const chunks = condense(catalog.overlapping(dataSource, [interval]).map(({ segment }) => segment.interval));
+  const bySegment = groupBy(catalog.descriptors(dataSource, chunks), ({ segment }) => segment.id);
   return [...bySegment.values()]
     .filter((descriptors) => descriptors.some((descriptor) => overlaps(descriptor.interval, interval)))
     .map((descriptors) => inputOf(catalog, descriptors));

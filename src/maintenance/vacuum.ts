@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { z } from "zod";
 import type { Catalog } from "../catalog/index.ts";
-import { entryKey, listEntries } from "../catalog/log.ts";
+import { sampleEntries, statEntries } from "../catalog/log.ts";
 import { segmentFolder, SEGMENTS } from "../catalog/segments.ts";
 import { decideVacuum, firstVersionOfInterest, type StoreListing, type VacuumPlan } from "../catalog/vacuum.ts";
 import { invalidInput, messageOf } from "../core/errors.ts";
@@ -48,10 +48,10 @@ async function listStore(
   catalog: Catalog,
   { dataSource, dryRun }: VacuumRequest,
 ): Promise<StoreListing> {
-  const entries = await listEntries(storage, await catalog.inspect(firstVersionOfInterest));
+  const entries = await sampleEntries(storage, await catalog.inspect(firstVersionOfInterest), catalog.version());
   const folders = dataSource === undefined ? [SEGMENTS, LOOKUPS] : [segmentFolder(dataSource)];
   const objects = (await Promise.all(folders.map((folder) => storage.list(folder)))).flat();
-  const [first] = await storage.list(entryKey(0));
+  const [first] = await statEntries(storage, [0]);
   // S3 tells the time in whole seconds, so a listing may know better. A date far ahead was set by hand.
   const clock = await (dryRun ? storage.now() : catalog.storeTime());
   const now = [...entries, ...objects].reduce(
@@ -112,9 +112,14 @@ export const vacuum: MaintenanceKind<VacuumRequest, VacuumReport, StoreServices>
     withStorage(services.deepStorage, (storage) => vacuumStore(storage, services, request, options)),
 };
 
-/** Keeps the cache free of the segments that any node's vacuum has erased. Returns a function that stops that. */
+/** Keeps the cache free of the segments that any node has erased. Returns a function that stops that. */
 export function forgetErasedSegments(catalog: Catalog, loader: SegmentLoader): () => void {
+  let erasedBefore = -1;
   function forget(): void {
+    const { index, segments } = catalog.state();
+    const erased = index.nextRank - segments.size;
+    if (erased === erasedBefore) return;
+    erasedBefore = erased;
     for (const id of loader.cachedSegments()) if (!catalog.hasSegment(id)) loader.forget(id);
   }
   forget();

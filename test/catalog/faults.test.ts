@@ -95,7 +95,7 @@ describe.each(kinds)("a log in $kind", ({ newStore }) => {
       harm: rewritten({ remove: [{ segment: "x", start: 0, end: 1 }] }),
       says: "names a descriptor",
     },
-    { name: "is of a later kind", harm: rewritten({ kind: "merge" }), says: 'has a commit of the kind "merge"' },
+    { name: "is of a later kind", harm: rewritten({ kind: "split" }), says: 'has a commit of the kind "split"' },
   ])("an entry that $name is an error until it is mended", async ({ harm, says }) => {
     const storage = await openForTest(newStore());
     const [writer, follower] = [await openNode(storage), await openNode(storage)];

@@ -53,6 +53,31 @@ test("the descriptors agree with a model that tracks every instant", () => {
   fc.assert(property, { seed: 7, numRuns: 150 });
 });
 
+test("a tree of many levels agrees with a list, and a snapshot outlasts later commits", () => {
+  const random = fc.sample(fc.nat(5000), { seed: 3, numRuns: 4000 });
+  const catalog = inMemory();
+  let list: { id: string; start: number; end: number }[] = [];
+  const kept = [];
+  for (let step = 0; step < 40; step++) {
+    const starts = random.slice(step * 100, step * 100 + 100);
+    const added = starts.map((start, i) => ({ id: String(10_000 + step * 100 + i), start, end: start + 1 }));
+    const replace = step % 3 === 2 ? [{ start: starts[0]!, end: starts[0]! + 700 }] : [];
+    catalog.commit(
+      added.map(({ id, start, end }) => segment(id, start, end)),
+      replace,
+    );
+    list = [...list.filter(({ start }) => !holds(replace, start)), ...added];
+    kept.push({ snapshot: catalog.snapshot(), list });
+  }
+  expect(list.length).toBeGreaterThan(32 * 32);
+  for (const { snapshot, list: then } of kept) {
+    const want = then.filter(({ start }) => start >= 1000 && start < 4000).sort((a, b) => a.start - b.start);
+    const found = snapshot.descriptors("events", [{ start: 1000, end: 4000 }]);
+    expect(found.map((descriptor) => descriptor.segment.id)).toEqual(want.map(({ id }) => id));
+    expect(snapshot.rowCount("events")).toBe(2 * then.length);
+  }
+});
+
 const withColumn = (type: ColumnType, multiValue = false) => schemaWith([{ name: "x", type, multiValue }]);
 
 test.each<{ older: ColumnType; newer: ColumnType; want: ColumnType }>([

@@ -1,7 +1,6 @@
 // What a datasource's stored rows mean for a job that adds to them.
 import type { Catalog } from "../../catalog/index.ts";
 import { typedColumns, type SegmentSchema } from "../../catalog/schemas.ts";
-import { ETERNITY } from "../../core/interval.ts";
 import type { ColumnSchema } from "../../core/types.ts";
 import type { IngestSpec } from "../spec.ts";
 import { parseDimension, type Dimension } from "../spec/dimensions.ts";
@@ -11,8 +10,7 @@ export function storedSchemas(
   catalog: Catalog,
   dataSource: string,
 ): { schemas: SegmentSchema[]; columns: ColumnSchema[] } {
-  const fingerprints = new Set(catalog.descriptors(dataSource, [ETERNITY]).map(({ segment }) => segment.schema));
-  const schemas = [...fingerprints].map((fingerprint) => catalog.schemaOf(fingerprint));
+  const schemas = catalog.snapshot().schemasOf(dataSource).toReversed();
   const typed = new Set(schemas.flatMap(typedColumns).map(({ name }) => name));
   return { schemas, columns: catalog.columnsOf(dataSource).filter(({ name }) => typed.has(name)) };
 }

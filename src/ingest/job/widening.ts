@@ -7,23 +7,24 @@ import type { Decision } from "../../catalog/publication.ts";
 import { mergeColumns, typedColumns, type SegmentSchema } from "../../catalog/schemas.ts";
 import type { SegmentRecord } from "../../catalog/segments.ts";
 import { historiesOf, isVisible, type State } from "../../catalog/state.ts";
-import { invalidInput } from "../../core/errors.ts";
+import { schemasNewestFirst } from "../../catalog/timeline.ts";
+import { parsedSchema } from "../../catalog/views.ts";
+import { invalidInput, ThawError } from "../../core/errors.ts";
 import { groupBy } from "../../core/group-by.ts";
-import { parseJson } from "../../core/json.ts";
 import { elementType, isArrayType, JSON_TYPE, type ColumnSchema } from "../../core/types.ts";
 import type { Value } from "../../core/values.ts";
 import { readEntries } from "../../segment/read-blocks.ts";
 import { entryValue } from "../../segment/read-dictionary.ts";
 import { decodeFile, decodeHeader } from "../../segment/read.ts";
 import { mapConcurrently } from "../../storage/deep/concurrently.ts";
-import { openDeepStorage, type DeepStorage } from "../../storage/deep/index.ts";
+import { withStorage, type DeepStorage } from "../../storage/deep/index.ts";
 import type { DeepStorageConfig } from "../../storage/deep/types.ts";
 import { isExactDouble } from "../rows/fit.ts";
 import { subcolumnName } from "../rows/subcolumns.ts";
 import type { IngestSpec } from "../spec.ts";
 import type { ParsedInput } from "./parsing.ts";
 
-type Widening = { dataSource: string; segment: SegmentRecord; from: ColumnSchema; to: ColumnSchema };
+export type Widening = { dataSource: string; segment: SegmentRecord; from: ColumnSchema; to: ColumnSchema };
 type Columns = Map<string, ColumnSchema>;
 
 const CONCURRENT_READS = 16;
@@ -73,9 +74,11 @@ function refusal({ from, to, dataSource }: Widening): Error {
     from.type === "LONG" && to.type === "DOUBLE" && !from.sqlType
       ? "round its longs beyond 2^53"
       : "change its stored values";
-  return invalidInput(
+  return new ThawError(
+    "invalidInput",
     `this would turn column ${JSON.stringify(from.name)} of ${dataSource} from ${typeName(from)} into ${typeName(to)}, ` +
       `and so ${effect}; load it as ${typeName(from)} or under another name, replace all of the datasource, or set allowTypeChanges`,
+    { details: { widens: from.name } },
   );
 }
 
@@ -105,65 +108,92 @@ type Check = {
   checkAdded?: (merged: Columns) => void;
 };
 
+type Addition = Pick<DataChange, "dataSource" | "schemas" | "segments" | "add" | "remove">;
+
+/** Segments and the fingerprints of their schemas. The segments are listed only if a column widens. */
+type SegmentSet = { fingerprints: string[]; list: () => SegmentRecord[] };
+
+const setOf = (segments: SegmentRecord[]): SegmentSet => ({
+  fingerprints: [...new Set(segments.map(({ schema }) => schema))],
+  list: () => segments,
+});
+
+/** The segments that stay visible. For an append this costs the same however many they are. */
+function keptSegments(state: State, { dataSource, remove }: Addition): SegmentSet {
+  const removed = groupBy(remove, ({ segment }) => segment);
+  const list = (): SegmentRecord[] =>
+    historiesOf(state, dataSource)
+      .filter(({ record, spans }) => without(spans.filter(isVisible), removed.get(record.id) ?? []).length > 0)
+      .map(({ record }) => record);
+  if (remove.length > 0) return setOf(list());
+  return { fingerprints: schemasNewestFirst(state.index.visible.get(dataSource)?.timeline), list };
+}
+
 /** Each column of a segment that would be read as another type after the change. */
-function wideningsIn(state: State, change: DataChange, { checkAdded }: Check): Widening[] {
+function wideningsIn(state: State, change: Addition, checkAdded: Check["checkAdded"]): Widening[] {
   const { dataSource } = change;
-  const removed = groupBy(change.remove, ({ segment }) => segment);
-  const kept = historiesOf(state, dataSource)
-    .filter(({ record, spans }) => without(spans.filter(isVisible), removed.get(record.id) ?? []).length > 0)
-    .map(({ record }) => record);
+  const kept = keptSegments(state, change);
   const restored = change.add.flatMap(({ segment }) => state.segments.get(segment)?.record ?? []);
-  const added = [...change.segments, ...restored];
-  const schemas = new Map<string, SegmentSchema>();
-  for (const { schema } of [...kept, ...added]) {
-    const stored = state.schemas.get(schema) ?? change.schemas.find(({ fingerprint }) => fingerprint === schema)!;
-    if (!schemas.has(schema)) schemas.set(schema, parseJson(stored.json) as SegmentSchema);
-  }
-  function columnsOf(segments: SegmentRecord[]): Columns {
-    const distinct = [...new Set(segments.map(({ schema }) => schemas.get(schema)!))];
-    return new Map(mergeColumns(distinct).map((column) => [column.name, column]));
-  }
-  const after = columnsOf([...added, ...kept]);
+  const added = setOf([...change.segments, ...restored]);
+  const schemaOf = (id: string): SegmentSchema =>
+    parsedSchema(state.schemas.get(id) ?? change.schemas.find(({ fingerprint }) => fingerprint === id)!);
+  const columnsOf = (fingerprints: string[]): Columns =>
+    new Map(mergeColumns(fingerprints.map(schemaOf)).map((column) => [column.name, column]));
+  const after = columnsOf([...added.fingerprints, ...kept.fingerprints]);
   checkAdded?.(after);
-  return (checkAdded ? [kept] : [kept, added]).flatMap((segments) => {
-    const widened = [...columnsOf(segments).values()]
+  return (checkAdded ? [kept] : [kept, added]).flatMap(({ fingerprints, list }) => {
+    const widened = [...columnsOf(fingerprints).values()]
       .map((from) => ({ from, to: after.get(from.name)! }))
       .filter(mayChangeValues);
     return widened.flatMap((types) =>
-      segments
-        .filter(({ schema }) => typedColumns(schemas.get(schema)!).some(({ name }) => name === types.from.name))
+      list()
+        .filter(({ schema }) => typedColumns(schemaOf(schema)).some(({ name }) => name === types.from.name))
         .map((segment) => ({ dataSource, segment, ...types })),
     );
   });
 }
 
+export type WideningCheck = ReturnType<typeof wideningCheck>;
+
 /**
- * `catalog.amend`, refusing a change that would alter how stored values read. A decision cannot wait for I/O, so one
- * with unchecked widenings commits nothing; their segments are read, and it is made again on the latest state.
+ * A decision cannot wait for I/O, so one with `unchecked` widenings must commit nothing. `verify` then reads their
+ * segments, and the decision is made again on the latest state.
  */
+export function wideningCheck(deepStorage: DeepStorageConfig, checkAdded: Check["checkAdded"]) {
+  const checked = new Set<string>();
+  const keyOf = ({ segment, from, to }: Widening): string => JSON.stringify([segment.id, from, to]);
+  return {
+    unchecked: (state: State, change: Addition): Widening[] =>
+      wideningsIn(state, change, checkAdded).filter((widening) => !checked.has(keyOf(widening))),
+    /** Throws if a widening would change stored values. The error's details name the column. */
+    verify: (widenings: readonly Widening[]): Promise<unknown> =>
+      withStorage(deepStorage, (storage) =>
+        mapConcurrently(widenings, CONCURRENT_READS, async (widening) => {
+          if (await changesValues(storage, widening)) throw refusal(widening);
+          checked.add(keyOf(widening));
+        }),
+      ),
+  };
+}
+
+/** `catalog.amend`, refusing a change that would alter how stored values read. */
 export async function amendKeepingValues<T>(
   { catalog, deepStorage }: { catalog: Catalog; deepStorage: DeepStorageConfig },
   decide: (state: State) => Decision<T>,
-  check: Check,
+  { allowTypeChanges, dryRun = false, checkAdded }: Check,
 ): Promise<{ version: number | null; result: T }> {
-  const checked = new Set<string>();
-  const keyOf = ({ segment, from, to }: Widening): string => JSON.stringify([segment.id, from, to]);
+  const check = wideningCheck(deepStorage, checkAdded);
   for (;;) {
     let unchecked: Widening[] = [];
     const amended = await catalog.amend(
       (state) => {
         const { change, result } = decide(state);
-        const widenings = change && "add" in change && !check.allowTypeChanges ? wideningsIn(state, change, check) : [];
-        unchecked = widenings.filter((widening) => !checked.has(keyOf(widening)));
+        unchecked = change && "add" in change && !allowTypeChanges ? check.unchecked(state, change) : [];
         return { change: unchecked.length > 0 ? null : change, result };
       },
-      { dryRun: check.dryRun ?? false },
+      { dryRun },
     );
     if (unchecked.length === 0) return amended;
-    const storage = await openDeepStorage(deepStorage);
-    await mapConcurrently(unchecked, CONCURRENT_READS, async (widening) => {
-      if (await changesValues(storage, widening)) throw refusal(widening);
-      checked.add(keyOf(widening));
-    }).finally(() => storage.close());
+    await check.verify(unchecked);
   }
 }

@@ -104,13 +104,15 @@ export function openFolder(folder: string): DeepStorage {
     return keys.flat();
   }
 
+  async function objectAt(key: string): Promise<StoredObject | undefined> {
+    const file = await unless("ENOENT", undefined, stat(join(root, key)));
+    return file && { key, bytes: file.size, modifiedAt: Math.floor(file.mtimeMs) };
+  }
+
   async function list(prefix: string, after: string): Promise<StoredObject[]> {
     const keys = await keysUnder(prefix.slice(0, prefix.lastIndexOf("/") + 1), prefix);
-    const objects = await mapConcurrently(keys.filter((key) => key > after).sort(), CONCURRENT_CALLS, async (key) => {
-      const file = await unless("ENOENT", undefined, stat(join(root, key)));
-      return file ? [{ key, bytes: file.size, modifiedAt: Math.floor(file.mtimeMs) }] : [];
-    });
-    return objects.flat();
+    const objects = await mapConcurrently(keys.filter((key) => key > after).sort(), CONCURRENT_CALLS, objectAt);
+    return objects.filter((object) => object !== undefined);
   }
 
   return {
@@ -136,6 +138,7 @@ export function openFolder(folder: string): DeepStorage {
       return explained("create", path, put(path, [bytes], claim));
     },
     list: (prefix, after = "") => explained("list", join(root, prefix), list(prefix, after)),
+    stat: async (key) => explained("list", pathOf(key), objectAt(key)),
     async delete(keys) {
       await mapConcurrently(keys.map(pathOf), CONCURRENT_CALLS, (path) =>
         explained("delete", path, rm(path, { force: true })),

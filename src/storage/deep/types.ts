@@ -65,6 +65,8 @@ export type DeepStorage = {
   create(key: string, bytes: Uint8Array): Promise<boolean>;
   /** The objects whose keys begin with `prefix` and sort after the key `after`, in key order. */
   list(prefix: string, after?: string): Promise<StoredObject[]>;
+  /** Only in a store where `list` reads a whole folder, however few keys it gives. Undefined if there is no such object. */
+  stat?(key: string): Promise<StoredObject | undefined>;
   /** A key that does not exist is no error. */
   delete(keys: readonly string[]): Promise<void>;
   /** The store's clock, to the second or better. It writes nothing. */
