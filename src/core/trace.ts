@@ -25,6 +25,24 @@ export type Span = ThreadTime & {
   offset: number | undefined;
 };
 
+/** One stage of the plan as it ran. Its times include those of the stages that it reads. */
+export type StageRun = {
+  title: string;
+  /** What is done to the source's rows, in order. */
+  steps: string[];
+  /** The rows that it has given. Null for a small result that was encoded in the task that finished it. */
+  rows: number | null;
+  start: number;
+  end: number | null;
+  inputs: StageRun[];
+};
+
+/** Why a query stood still. Each is the kind of a span that belongs to no thread. */
+export type Wait = "waitForAdmission" | "waitForThread" | "waitForReader";
+
+/** A shorter wait is only the time that a message takes. */
+const LEAST_WAIT_MS = 1;
+
 export const MAX_SPANS = 1024;
 
 const FINEST_CELL_MS = 0.1;
@@ -55,6 +73,8 @@ function joinNeighbours(spans: readonly Span[], cellMs: number): Span[] {
 export class Trace {
   /** In no particular order. */
   spans: Span[] = [];
+  /** The subqueries, in the order that they ran, and then the stage that gives the result. */
+  readonly stages: StageRun[] = [];
   readonly #origin = sharedNow();
   #finishedAt: number | undefined;
   #cellMs = FINEST_CELL_MS;
@@ -69,6 +89,17 @@ export class Trace {
     const { segment, offset, bytes = 0, wantedBytes = 0 } = facts;
     const times = { start: start - this.#origin, end: end - this.#origin, busyMs: end - start };
     this.spans.push({ kind, thread, ...times, count: 1, bytes, wantedBytes, segment, offset });
+  }
+
+  /** The times are by `sharedNow`. */
+  addWait(kind: Wait, start: number, end = sharedNow()): void {
+    if (end - start >= LEAST_WAIT_MS) this.add(kind, { thread: 0, start, end });
+  }
+
+  addStage(title: string, steps: string[], reader: StageRun | undefined): StageRun {
+    const stage = { title, steps, rows: 0, start: this.durationMs, end: null, inputs: [] };
+    (reader?.inputs ?? this.stages).push(stage);
+    return stage;
   }
 
   finish(): void {

@@ -9,6 +9,7 @@ import type { Snapshot } from "../catalog/views.ts";
 import { ThawError, unwrap } from "../core/errors.ts";
 import type { QueryStats } from "../core/query-stats.ts";
 import { indexesBelow } from "../core/search.ts";
+import { sharedNow } from "../core/thread-time.ts";
 import type { Trace } from "../core/trace.ts";
 import type { TaskName, Tasks } from "../engine/actor.ts";
 import { totalBytes, transferablesOf, type BatchRef, type Transferable } from "../engine/exchange/batch-ref.ts";
@@ -123,6 +124,7 @@ export class Execution implements AsyncDisposable {
   async #send<K extends TaskName>(task: K, given: Tasks[K]["given"]): Promise<Tasks[K]["result"]> {
     const { signal, priority, stats, trace } = this.options;
     const inputs = refsIn(given, "inputs");
+    const askedAt = sharedNow();
     let transfer: Transferable[] = [];
     const list = (): Transferable[] => (transfer = transferablesOf(inputs));
     // Spills go first: they free memory, and a task that has an actor may be waiting for its inputs to reach the disk.
@@ -138,6 +140,7 @@ export class Execution implements AsyncDisposable {
     for (const port of reply.ports) this.#ports.add(port);
     stats.computeMs += reply.ran.end - reply.ran.start;
     trace?.add(task, reply.ran);
+    trace?.addWait("waitForThread", askedAt, reply.ran.start);
     stats.fallbacks.push(...reply.fallbacks.filter((what) => !stats.fallbacks.includes(what)));
     signal.throwIfAborted();
     return unwrap(reply.outcome);

@@ -1,5 +1,6 @@
 // Runs a stage, and through its source the stages before it. The main loop only schedules: rows are read, merged and
 // encoded by the actors, and the next of them only when the consumer has taken those before.
+import type { StageRun } from "../core/trace.ts";
 import { withRows } from "../engine/aggregation/buckets.ts";
 import type { BatchRef } from "../engine/exchange/batch-ref.ts";
 import { entryCount } from "../expression/lookups.ts";
@@ -15,20 +16,21 @@ import { runJoin, type RunStage } from "./join.ts";
 import { Partials } from "./partials.ts";
 import { scanSegments } from "./scan.ts";
 import { resolveStage, type QueryDescriptor } from "./source.ts";
+import { traceStage } from "./stage-trace.ts";
 import { runWindow } from "./window.ts";
 
-async function* sharedResult(execution: Execution, stage: Stage): AsyncGenerator<BatchRef> {
+async function* sharedResult(execution: Execution, stage: Stage, reader?: StageRun): AsyncGenerator<BatchRef> {
   const { sharedResults } = execution;
   if (!sharedResults.has(stage))
-    sharedResults.set(stage, execution.track(collectRefs(stageBatches(execution, stage), { isShared: true })));
+    sharedResults.set(stage, execution.track(collectRefs(stageBatches(execution, stage, reader), { isShared: true })));
   // Each reader gets references of its own, while the first ones stay in the query's memory account.
   for (const ref of await sharedResults.get(stage)!) yield { ...ref };
 }
 
 const inputRunner =
-  (execution: Execution): RunStage =>
+  (execution: Execution, reader: StageRun | undefined): RunStage =>
   (input) =>
-    (input.isShared ? sharedResult : stageBatches)(execution, input);
+    (input.isShared ? sharedResult : stageBatches)(execution, input, reader);
 
 const LOOKUP_BATCH_ROWS = 16_384;
 
@@ -41,8 +43,7 @@ async function* lookupBatches(execution: Execution, name: string): AsyncGenerato
     yield* outputs;
 }
 
-async function* sourceBatches(execution: Execution, source: StageSource): AsyncGenerator<BatchRef> {
-  const run = inputRunner(execution);
+async function* sourceBatches(execution: Execution, source: StageSource, run: RunStage): AsyncGenerator<BatchRef> {
   switch (source.kind) {
     case "values": {
       const { columns, rows } = source;
@@ -102,18 +103,28 @@ export async function* runOnSegments(
 }
 
 /** The stage's result. Given the `response` that it is for, a small result comes encoded, which spares a task. */
-export function runStage(
+export const runStage = (
+  execution: Execution,
+  stage: Stage,
+  response: ResponseForm | null,
+  reader?: StageRun,
+): AsyncGenerator<ResultChunk> =>
+  traceStage(execution.options.trace, stage, reader, (own) => stageChunks(execution, stage, response, own));
+
+function stageChunks(
   execution: Execution,
   given: Stage,
   response: ResponseForm | null,
+  own: StageRun | undefined,
 ): AsyncGenerator<ResultChunk> {
   const { stage, descriptors } = resolveStage(execution, given);
   const { source } = stage;
   if (source.kind === "table") return runOnSegments(execution, stage, descriptors, response);
-  if (source.kind !== "join") return runOnBatches(execution, stage, sourceBatches(execution, source), response);
+  const input = inputRunner(execution, own);
+  if (source.kind !== "join") return runOnBatches(execution, stage, sourceBatches(execution, source, input), response);
   return runJoin(execution, stage, source, {
-    input: inputRunner(execution),
-    result: (other) => runStage(execution, other, response),
+    input,
+    result: (other) => runStage(execution, other, response, own),
     over: (refs) => runOnBatches(execution, stage, refs, response),
   });
 }
@@ -134,5 +145,5 @@ function runOnBatches(
   return inRange(execution, rows as AsyncGenerator<BatchRef>, sink);
 }
 
-export const stageBatches = (execution: Execution, stage: Stage): AsyncGenerator<BatchRef> =>
-  runStage(execution, stage, null) as AsyncGenerator<BatchRef>;
+export const stageBatches = (execution: Execution, stage: Stage, reader?: StageRun): AsyncGenerator<BatchRef> =>
+  runStage(execution, stage, null, reader) as AsyncGenerator<BatchRef>;

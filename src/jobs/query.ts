@@ -5,7 +5,8 @@ import { emptyStats, type QueryStats } from "../core/query-stats.ts";
 import type { QueryContext } from "../plan/context.ts";
 import { MAX_TIMER_MS } from "../config/settings.ts";
 import type { QueryOptions as RunOptions } from "../execution/execution.ts";
-import { Trace } from "../core/trace.ts";
+import { sharedNow } from "../core/thread-time.ts";
+import { Trace, type Wait } from "../core/trace.ts";
 import type { Admission } from "./admission.ts";
 import { JobControl } from "./job.ts";
 import { ReadAhead } from "./read-ahead.ts";
@@ -68,15 +69,20 @@ export function startQuery(
   const permit = options.admission.permitFor(job, priority);
   let queuedMs = 0;
 
+  function traced(kind: Wait, wait: Promise<unknown>): Promise<unknown> {
+    const start = sharedNow();
+    return wait.finally(() => trace.addWait(kind, start));
+  }
+
   async function produce(): Promise<void> {
     const { signal } = job;
     const admitted = permit.enter();
     // Without a wait, the query sees the data as it was when it was submitted.
-    if (admitted) await admitted.finally(() => (queuedMs = Date.now() - job.createdAt));
+    if (admitted) await traced("waitForAdmission", admitted).finally(() => (queuedMs = Date.now() - job.createdAt));
     const onProgress = (done: number, total: number) => job.reportProgress(done, total);
     for await (const chunk of query.run({ signal, priority, stats, trace, onProgress })) {
       signal.throwIfAborted();
-      if (!chunks.put(chunk)) await permit.waitForReader(chunks.room(signal));
+      if (!chunks.put(chunk)) await traced("waitForReader", permit.waitForReader(chunks.room(signal)));
     }
     signal.throwIfAborted();
   }

@@ -142,3 +142,23 @@ test("the page has a fresh nonce each time, and its libraries' licences are serv
   for (const name of ["preact", "uplot", "@codemirror/view", "@lezer/lr"])
     expect(licences).toMatch(new RegExp(`^${name} [\\d.]+\\n\\n.*MIT`, "m"));
 });
+
+test("a trace has the plan's stages as a tree, each with the rows that it gave", async () => {
+  const days = "SELECT FLOOR(__time TO DAY) AS d, COUNT(*) AS n FROM wide GROUP BY 1";
+  await sql(`SELECT d, SUM(n) OVER (ORDER BY d) FROM (${days}) WHERE n > 0`, "plan");
+  const chain = [(await traceOf("plan")).stages[0]];
+  while (chain.at(-1).inputs.length > 0) chain.push(chain.at(-1).inputs[0]);
+  expect(chain.map(({ title }) => title)).toContain("Window");
+  expect(chain.at(-1)).toMatchObject({ title: "Scan wide", steps: ["aggregate"], rows: 4 });
+  expect(chain[0].start).toBeLessThanOrEqual(chain.at(-1).start);
+  expect(chain[0].end).toBeGreaterThanOrEqual(chain.at(-1).end);
+});
+
+test("after a restart, a query's number names no other query", async () => {
+  await daemon.restart();
+  await sql("SELECT 1", "before");
+  const { number } = await traceOf("before");
+  await daemon.restart();
+  await sql("SELECT 2");
+  expect((await call("GET", `/thaw/v1/traces/${number}`)).status).toBe(404);
+});

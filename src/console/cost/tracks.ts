@@ -66,9 +66,11 @@ function pack(title: string, spans: readonly Span[]): Track {
   return { title, rows: rowEnds.length, marks };
 }
 
+export const isWait = ({ kind }: Span): boolean => kind.startsWith("waitFor");
+
 export function tracksOf(spans: readonly Span[]): Track[] {
   return (["Download", "Processing", "Remote"] as const).flatMap((pool) => {
-    const pooled = spans.filter((span) => categoryOf(span).pool === pool);
+    const pooled = spans.filter((span) => !isWait(span) && categoryOf(span).pool === pool);
     const threads = [...new Set(pooled.map(({ thread }) => thread))].sort((a, b) => a - b);
     return threads.map((thread) =>
       pack(

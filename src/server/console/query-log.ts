@@ -3,7 +3,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { asThawError, ThawError } from "../../core/errors.ts";
 import { emptyStats, type QueryStats } from "../../core/query-stats.ts";
-import type { Span, Trace } from "../../core/trace.ts";
+import type { Span, StageRun, Trace } from "../../core/trace.ts";
 import { validate } from "../../core/validation.ts";
 import { summaryOf, type JobSummary } from "../../jobs/job.ts";
 import type { RunningQuery } from "../../jobs/query.ts";
@@ -15,7 +15,7 @@ const PREVIEW_LENGTH = 300;
 
 type QueryKind = "sql" | "native" | "explain";
 
-/** `number` counts this daemon's queries, since clients may repeat an `id`. One that was refused may have no `id`. */
+/** `number` names one query, where clients may repeat an `id`. One that was refused may have no `id`. */
 export type LoggedQuery = ReturnType<typeof describe>;
 
 export type QueryTrace = LoggedQuery & {
@@ -23,6 +23,7 @@ export type QueryTrace = LoggedQuery & {
   body: string;
   isBodyCut: boolean;
   spans: Span[];
+  stages: StageRun[];
 };
 
 type Entry = {
@@ -68,13 +69,14 @@ const rounded = (span: Span): Span => ({
 export class QueryLog {
   readonly #running = new Set<Entry>();
   readonly #ended: Entry[] = [];
-  #count = 0;
+  /** Numbers follow the clock, so that a link from before a restart names no later query. */
+  #lastNumber = 0;
 
   /** Calls `start`, and records the query whether that returns it or refuses it. */
   record<Query extends RunningQuery>(kind: QueryKind, request: FastifyRequest, start: () => Query): Query {
     const body = Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0);
     const asked = {
-      number: ++this.#count,
+      number: (this.#lastNumber = Math.max(this.#lastNumber + 1, Date.now() * 1000)),
       kind,
       user: request.user?.name ?? null,
       address: request.ip,
@@ -107,7 +109,8 @@ export class QueryLog {
   trace(user: string | undefined, number: string): QueryTrace {
     const entry = this.#find(user, number);
     const spans = (entry.trace?.spans ?? []).map(rounded).sort((a, b) => a.start - b.start);
-    return { ...describe(entry, textOf(entry)), body: entry.body, isBodyCut: entry.isBodyCut, spans };
+    const { body, isBodyCut, trace } = entry;
+    return { ...describe(entry, textOf(entry)), body, isBodyCut, spans, stages: trace?.stages ?? [] };
   }
 
   /** Unlike an id, a number never stands for more than one query. */
@@ -124,7 +127,10 @@ export class QueryLog {
     const entry = this.#entries(user).find((each) => String(each.number) === number);
     if (entry) return entry;
     const otherwise = user === undefined ? "" : ", or is not yours";
-    throw new ThawError("notFound", `query ${number} is not among the last ${KEPT_QUERIES}${otherwise}`);
+    throw new ThawError(
+      "notFound",
+      `that query is not among the last ${KEPT_QUERIES} since the daemon started${otherwise}`,
+    );
   }
 
   #end(entry: Entry): void {
