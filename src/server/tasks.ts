@@ -7,7 +7,7 @@ import { SQL_TASK, sqlTaskOf } from "../jobs/sql-work.ts";
 import type { TaskState } from "../jobs/task.ts";
 import { isMaintenanceType } from "../maintenance/index.ts";
 import type { Runtime } from "../node/runtime.ts";
-import { restrictedTo } from "./authentication.ts";
+import { restrictedTo, WRITERS_ONLY } from "./authentication.ts";
 import { jsonBody, sqlBody } from "./body.ts";
 
 const listParameters = z.strictObject({
@@ -58,8 +58,6 @@ function taskReports(task: TaskState) {
     : { ingestionState: "BUILD_SEGMENTS", rowStats: {}, errorMsg: error };
   return { ingestionStatsAndErrors: { type: "ingestionStatsAndErrors", taskId: id, payload }, thaw: report };
 }
-
-const WRITERS_ONLY = { config: { access: "write" } } as const;
 
 type ById = { Params: { id: string } };
 
