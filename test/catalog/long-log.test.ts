@@ -5,6 +5,7 @@ import type { Catalog } from "../../src/catalog/index.ts";
 import { entryKey, listEntries, sampleEntries } from "../../src/catalog/log.ts";
 import { NO_COUNTS, producerSource } from "../../src/catalog/positions.ts";
 import { additionOf } from "../../src/catalog/publication.ts";
+import { decideSupervisor } from "../../src/catalog/supervisors.ts";
 import { openDeepStorage } from "../../src/storage/deep/index.ts";
 import { openNode, publish, segment } from "../support/catalogs.ts";
 import { temporaryFolder } from "../support/folders.ts";
@@ -85,6 +86,17 @@ test("only the oldest ids and producers are forgotten", async () => {
   const { appends, positions } = (await openNode(storage)).state();
   expect(Array.from(appends.values(), ({ appendId }) => appendId)).toEqual(["b", "c"]);
   expect(Array.from(positions.values(), ({ source }) => source)).toEqual(["producer:p", "producer:r"]);
+});
+
+test("another node reads a supervisor back, from its entry and from a checkpoint", async () => {
+  const storage = memoryStorage();
+  const node = await openNode(storage);
+  const supervisor = { id: "s", dataSource: "events", json: "{}", isSuspended: false, failure: null };
+  await node.amend((state) => decideSupervisor(state, supervisor));
+  expect((await openNode(storage)).state().supervisors.get("s")).toEqual({ ...supervisor, version: 1 });
+  for (let i = 0; i < 32; i++) await stream(node, `streamed${i}`);
+  await storage.delete([entryKey(1)]);
+  expect((await openNode(storage)).state().supervisors.get("s")).toEqual({ ...supervisor, version: 1 });
 });
 
 test("the end of a long log in a folder is found by name, across a gap", async () => {
