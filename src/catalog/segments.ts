@@ -45,7 +45,7 @@ export function newSegmentIdentity(dataSource: string): { id: string; key: strin
   return { id, key: segmentFolder(dataSource) + id + SEGMENT_SUFFIX };
 }
 
-/** Totals for a report. They come from the log alone, so a partly included segment is counted whole. */
+/** Totals for a report. From the log alone, a partly included segment is counted whole. */
 export type SegmentSummary = ReturnType<typeof summarizeVisible>;
 
 type Sized = Pick<SegmentRecord, "minTime" | "maxTime" | "rows" | "bytes">;
@@ -53,11 +53,14 @@ type Sized = Pick<SegmentRecord, "minTime" | "maxTime" | "rows" | "bytes">;
 /** Summarizes distinct segments, each with its visible intervals. */
 export function summarizeVisible(parts: readonly { segment: Sized; visible: readonly Interval[] }[]) {
   const total = (field: "rows" | "bytes"): number => parts.reduce((sum, { segment }) => sum + segment[field], 0);
+  const segmentsCut = parts.filter(({ segment, visible }) => !coversAllRows(visible, segment)).length;
   return {
     intervals: condense(parts.flatMap(({ visible }) => visible)).map(formatInterval),
     segments: parts.length,
-    /** How many of the segments also have rows outside the descriptors, which makes `rows` and `bytes` upper bounds. */
-    segmentsCut: parts.filter(({ segment, visible }) => !coversAllRows(visible, segment)).length,
+    /** How many of the segments also have rows outside the descriptors, which makes `bytes` an upper bound. */
+    segmentsCut,
+    /** False if `rows` is an upper bound too. */
+    isExact: segmentsCut === 0,
     rows: total("rows"),
     bytes: total("bytes"),
   };
@@ -66,7 +69,14 @@ export function summarizeVisible(parts: readonly { segment: Sized; visible: read
 export const coversAllRows = (visible: readonly Interval[], { minTime, maxTime }: Sized): boolean =>
   visible.some(({ start, end }) => start <= minTime && maxTime < end);
 
-export function summarize(descriptors: readonly SegmentDescriptor[]): SegmentSummary {
-  const bySegment = [...groupBy(descriptors, ({ segment }) => segment)];
-  return summarizeVisible(bySegment.map(([segment, own]) => ({ segment, visible: own.map((d) => d.interval) })));
-}
+/** A segment, and the intervals of it that count. */
+export type VisiblePart = { segment: Omit<SegmentRecord, "schema">; visible: readonly Interval[] };
+
+export const visibleParts = (descriptors: readonly SegmentDescriptor[]) =>
+  Array.from(
+    groupBy(descriptors, ({ segment }) => segment),
+    ([segment, own]) => ({ segment, visible: condense(own.map(({ interval }) => interval)) }),
+  );
+
+export const summarize = (descriptors: readonly SegmentDescriptor[]): SegmentSummary =>
+  summarizeVisible(visibleParts(descriptors));

@@ -9,7 +9,8 @@ import { startServer, type Server } from "../server/index.ts";
 import { ingestSample, SAMPLE_QUERY, SAMPLE_SQL } from "./sample.ts";
 
 const sampleInvitation = (url: string): string => `
-The datasource "${SAMPLE_QUERY.dataSource}" holds a week of visits to a web shop. Open the console at ${url}, or try:
+The datasource "${SAMPLE_QUERY.dataSource}" holds a week of visits to a web shop, and "sample_countries" joins to it.
+Open the console at ${url}, or try:
 
   curl ${url}/druid/v2 -H 'Content-Type: application/json' -d '${JSON.stringify(SAMPLE_QUERY)}'
 

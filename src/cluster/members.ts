@@ -1,9 +1,9 @@
 // Cluster membership: each node sends a heartbeat request, and the nodes that reply are the members.
 import type { Msg } from "@nats-io/transport-node";
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
-import { pause } from "../core/repeat.ts";
-import { nodeFacts, type NodeDescription, type NodeState } from "../node/cluster.ts";
-import { BEATS_PER_TIMEOUT, ifConnected, type Link, type Session } from "./link.ts";
+import { nodeFacts, type LostNode, type NodeDescription, type NodeState } from "../node/cluster.ts";
+import { BEATS_PER_TIMEOUT, ifConnected, pause, type Link, type Session } from "./link.ts";
 
 /** A heartbeat's reply. Nodes of other releases read it, so fields may be added but never changed. */
 const memberSchema = nodeFacts.extend({
@@ -26,10 +26,13 @@ type Known = { member: Member; missed: number; isSuspect: boolean };
 /** A node that starts waits this long for the others to answer. */
 const FIRST_HEARTBEAT_MS = 250;
 
+const LOST_KEPT = { max: 100, ttl: 86_400_000 };
+
 export type Members = ReturnType<typeof trackMembers>;
 
 export function trackMembers(link: Link, self: Pick<Member, "id" | "address" | "protocol">, describe: () => Member) {
   const others = new Map<string, Known>();
+  const lostNodes = new LRUCache<string, LostNode>(LOST_KEPT);
   const changeListeners = new Set<() => void>();
   const heartbeatListeners: ((member: Member) => void)[] = [];
   let hasWarnedOfDuplicate = false;
@@ -125,8 +128,12 @@ export function trackMembers(link: Link, self: Pick<Member, "id" | "address" | "
     while (!session.signal.aborted && !hasLeft) {
       await Promise.all([heartbeat(session, {}, beatMs), pause(beatMs, session.signal)]);
       if (session.signal.aborted) return;
-      for (const known of others.values())
-        if (known.missed++ >= BEATS_PER_TIMEOUT) remove(known, "a node has fallen silent");
+      for (const known of others.values()) {
+        if (known.missed++ < BEATS_PER_TIMEOUT) continue;
+        const { id, host, url } = known.member;
+        lostNodes.set(id, { id, host, url, lostAt: Date.now() });
+        remove(known, "a node has fallen silent");
+      }
     }
   }
 
@@ -160,6 +167,7 @@ export function trackMembers(link: Link, self: Pick<Member, "id" | "address" | "
     const { id, host, version } = member;
     if (id === self.id) return checkForDuplicateId(member);
     const earlier = others.get(id);
+    lostNodes.delete(id);
     others.set(id, { member, missed: 0, isSuspect: false });
     for (const listener of heartbeatListeners) listener(member);
     if (earlier?.member.protocol === member.protocol) return;
@@ -194,6 +202,7 @@ export function trackMembers(link: Link, self: Pick<Member, "id" | "address" | "
     idAt,
     suspect,
     descriptions,
+    lost: (): LostNode[] => [...lostNodes.values()],
     onChange,
     onHeartbeat,
     announce,

@@ -9,6 +9,9 @@ export const formatCount = (count: number): string => count.toLocaleString("en-U
 export const counted = (count: number, one: string, many = `${one}s`): string =>
   `${formatCount(count)} ${count === 1 ? one : many}`;
 
+export const formatRows = ({ rows, isExact }: { rows: number; isExact: boolean }): string =>
+  (isExact ? "" : "at most ") + formatCount(rows);
+
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 
 export function formatBytes(bytes: number): string {
@@ -41,6 +44,9 @@ export function formatTime(ms: number): string {
 export const formatMoment = (ms: number): string => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
 
 export const formatInterval = ({ start, end }: Interval): string => `${formatTime(start)} to ${formatTime(end)}`;
+
+/** Text that is shown as a name, so that an empty one or its spaces can be seen. */
+export const quoted = (name: string): string => `“${name}”`;
 
 /** For a width or an offset in CSS. */
 export const percent = (part: number, whole: number): string => `${whole > 0 ? (100 * part) / whole : 0}%`;

@@ -1,9 +1,10 @@
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../core/errors.ts";
 import { ApiError, getJson } from "./api.ts";
+import { formatMoment } from "./format.ts";
 
 /** After a failure, `data` is the last answer that there was. */
-export type Loaded<T> = { data?: T; error?: string };
+export type Loaded<T> = { data?: T; error?: string; status?: number };
 
 type Polling<T> = {
   /** The pause after each answer. Undefined ends the polling. */
@@ -12,12 +13,14 @@ type Polling<T> = {
   keepsPrevious?: boolean;
   /** When this changes, the route is asked again at once. */
   version?: string;
+  /** An answer that takes longer shows as an error, until it comes. */
+  patienceMs?: number;
 };
 
 const RETRY_MS = 3000;
 
 /** Gets a route, and again from time to time while the page can be seen. */
-export function usePolled<T>(path: string, { everyMs, keepsPrevious, version }: Polling<T>): Loaded<T> {
+export function usePolled<T>(path: string, { everyMs, keepsPrevious, version, patienceMs }: Polling<T>): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T> & { path?: string }>({});
   useEffect(() => {
     const stopper = new AbortController();
@@ -26,16 +29,23 @@ export function usePolled<T>(path: string, { everyMs, keepsPrevious, version }: 
       if (ms !== undefined) timer = setTimeout(() => (document.hidden ? again(ms) : void load()), ms);
     };
     async function load(): Promise<void> {
+      const silence = `The daemon has not answered since ${formatMoment(Date.now())} UTC. What is shown may be out of date.`;
+      if (patienceMs) timer = setTimeout(() => setLoaded((last) => ({ ...last, error: silence, path })), patienceMs);
       try {
-        const data = await getJson<T>(path, stopper.signal);
+        const data = await getJson<T>(path, stopper.signal).finally(() => clearTimeout(timer));
         if (stopper.signal.aborted) return;
         setLoaded({ data, path });
         again(typeof everyMs === "number" ? everyMs : everyMs(data));
       } catch (error) {
         if (stopper.signal.aborted) return;
-        setLoaded((last) => ({ data: last.path === path ? last.data : undefined, error: messageOf(error), path }));
-        // Asking again after a 401 would make the browser prompt for a password again and again.
-        if (!(error instanceof ApiError && error.status >= 400 && error.status < 500)) again(RETRY_MS);
+        const status = error instanceof ApiError ? error.status : 0;
+        setLoaded((last) => ({
+          data: last.path === path ? last.data : undefined,
+          error: messageOf(error),
+          status,
+          path,
+        }));
+        if (status < 400 || status >= 500) again(RETRY_MS);
       }
     }
     void load();
@@ -45,6 +55,42 @@ export function usePolled<T>(path: string, { everyMs, keepsPrevious, version }: 
     };
   }, [path, version]);
   return loaded.path === path || keepsPrevious ? loaded : {};
+}
+
+const SETTLE_MS = 250;
+
+/** What `ask` gives, asked again once `key` has stopped changing. Until then there is neither data nor an error. */
+export function usePreview<T>(key: string, ask: (signal: AbortSignal) => Promise<T>): Loaded<T> {
+  const [loaded, setLoaded] = useState<Loaded<T> & { key?: string }>({});
+  useEffect(() => {
+    const stopper = new AbortController();
+    const show = (outcome: Loaded<T>) => stopper.signal.aborted || setLoaded({ ...outcome, key });
+    const load = () =>
+      ask(stopper.signal).then(
+        (data) => show({ data }),
+        (error) => show({ error: messageOf(error) }),
+      );
+    const timer = setTimeout(() => void load(), loaded.key === undefined ? 0 : SETTLE_MS);
+    return () => {
+      stopper.abort();
+      clearTimeout(timer);
+    };
+  }, [key]);
+  return loaded.key === key ? loaded : {};
+}
+
+/** A call that a button makes. A second click while it is under way does nothing. */
+export function useAction() {
+  const [state, setState] = useState<{ isBusy?: boolean; error?: string }>({});
+  function run(action: () => Promise<unknown>): void {
+    if (state.isBusy) return;
+    setState({ isBusy: true });
+    action().then(
+      () => setState({}),
+      (error) => setState({ error: messageOf(error) }),
+    );
+  }
+  return { ...state, run };
 }
 
 /** The fragment is `#page` or `#page?item=…`. */

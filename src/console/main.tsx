@@ -1,44 +1,41 @@
-// The console's shell: navigation, the data that pages share, and the theme.
+// The console's shell: signing in, navigation, and the data that pages share.
 import { render } from "preact";
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { ClusterStatus } from "../node/cluster.ts";
 import type { NodeStatus } from "../node/runtime.ts";
 import type { DataSourceSummary } from "../server/console/data-sources.ts";
 import type { ConsoleSetup } from "../server/console/index.ts";
+import { AUTHORIZATION } from "./api.ts";
 import { QueriesPage } from "./cost/queries-page.tsx";
 import { DataSourcesPage } from "./data/data-sources-page.tsx";
+import { LookupsPage } from "./data/lookups-page.tsx";
+import { RulesPage } from "./data/rules-page.tsx";
 import { formatBytes } from "./format.ts";
 import { linkTo, usePolled, useRoute } from "./hooks.ts";
-import { JobsPage } from "./jobs-page.tsx";
-import { NodesPage } from "./nodes-page.tsx";
-import { type Draft, SqlPage } from "./sql/sql-page.tsx";
-import { recall, remember } from "./storage.ts";
-import { Meter, Problem } from "./widgets.tsx";
+import { JobsPage } from "./jobs/jobs-page.tsx";
+import { LoadPage } from "./load/load-page.tsx";
+import { LostNodes, NodesPage } from "./nodes-page.tsx";
+import { SignIn, signOut } from "./sign-in.tsx";
+import { SqlPage } from "./sql/sql-page.tsx";
+import { tabStore } from "./storage.ts";
+import { type Theme, useTheme } from "./theme.ts";
+import { Empty, Meter, Problem } from "./widgets.tsx";
 
 const PAGES = new Map([
   ["sql", "SQL"],
   ["datasources", "Datasources"],
+  ["load", "Load data"],
+  ["lookups", "Lookups"],
+  ["rules", "Rules"],
   ["queries", "Queries"],
   ["jobs", "Jobs"],
   ["nodes", "Nodes"],
 ]);
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const WRITERS_PAGES = ["load", "jobs"];
 
-/** The system's theme, unless the user has chosen the other one. */
-function useTheme(): { isDark: boolean; toggle: () => void } {
-  const [isSystemDark, setSystemDark] = useState(prefersDark.matches);
-  const [chosen, choose] = useState(recall("theme"));
-  const isDark = chosen ? chosen === "dark" : isSystemDark;
-  useEffect(() => prefersDark.addEventListener("change", ({ matches }) => setSystemDark(matches)), []);
-  useLayoutEffect(() => void (document.documentElement.style.colorScheme = isDark ? "dark" : "light"), [isDark]);
-  function toggle(): void {
-    const next = isDark !== isSystemDark ? "" : isDark ? "light" : "dark";
-    remember("theme", next);
-    choose(next);
-  }
-  return { isDark, toggle };
-}
+/** How long the daemon may take to tell its status before it counts as frozen. */
+const PATIENCE_MS = 5000;
 
 const CacheGauge = ({ bytes, maxBytes }: { bytes: number; maxBytes: number }) => (
   <span class="cache-meter">
@@ -48,32 +45,29 @@ const CacheGauge = ({ bytes, maxBytes }: { bytes: number; maxBytes: number }) =>
   </span>
 );
 
-function Console() {
-  const route = useRoute();
-  const { isDark, toggle } = useTheme();
-  const { data: setup, error } = usePolled<ConsoleSetup>("console/setup", { everyMs: 60_000 });
-  const status = usePolled<NodeStatus>("thaw/v1/status", { everyMs: 2000 });
-  const page = PAGES.has(route.page) ? route.page : "sql";
+function Console({ setup, theme, onRefused }: { setup: ConsoleSetup; theme: Theme; onRefused: () => void }) {
+  const { page: wanted, item } = useRoute();
+  const page = PAGES.has(wanted) ? wanted : "sql";
+  const status = usePolled<NodeStatus>("thaw/v1/status", { everyMs: 2000, patienceMs: PATIENCE_MS });
+  const commit = status.data?.commit;
   // Summing every segment is not free, so only the page that shows how much is cached asks again without a commit.
-  const sources = usePolled<DataSourceSummary[]>("thaw/v1/datasources", {
+  const { data: dataSources, error } = usePolled<DataSourceSummary[]>("thaw/v1/datasources", {
     everyMs: () => (page === "datasources" ? 5000 : undefined),
-    version: `${status.data?.commit} ${page === "datasources"}`,
+    version: `${commit} ${page}`,
   });
   const { data: cluster } = usePolled<ClusterStatus>("thaw/v1/nodes", {
     everyMs: ({ nats }) => (nats === "off" ? undefined : 2000),
   });
-  const tabs = [...PAGES].filter(([name]) => name !== "nodes" || (cluster && cluster.nats !== "off"));
-  const [draft, setDraft] = useState<Draft>();
-
   useEffect(() => void (document.title = `${PAGES.get(page)} · Thaw`), [page]);
+  useEffect(() => (status.status === 401 ? onRefused() : undefined), [status.status]);
+
+  const { mayWrite, user } = setup;
+  const isAllowed = (name: string): boolean => mayWrite || !WRITERS_PAGES.includes(name);
+  const links = [...PAGES].filter(([name]) => (name === "nodes" ? cluster && cluster.nats !== "off" : isAllowed(name)));
   const running = new Map([
     ["queries", status.data?.runningQueries],
     ["jobs", status.data?.runningTasks],
   ]);
-  function edit(sql: string): void {
-    setDraft({ sql });
-    location.hash = linkTo("sql");
-  }
 
   return (
     <>
@@ -83,7 +77,7 @@ function Console() {
           Thaw
         </span>
         <nav aria-label="Pages">
-          {tabs.map(([name, title]) => (
+          {links.map(([name, title]) => (
             <a href={linkTo(name)} aria-current={name === page ? "page" : undefined}>
               {title}
               {!!running.get(name) && <span class="badge">{running.get(name)}</span>}
@@ -91,39 +85,73 @@ function Console() {
           ))}
         </nav>
         <span class="facts">
-          {setup && status.data && <CacheGauge bytes={status.data.cacheBytes} maxBytes={setup.cacheMaxBytes} />}
-          {setup?.user && <span>{setup.mayWrite ? setup.user : `${setup.user} (read-only)`}</span>}
+          {status.data && <CacheGauge bytes={status.data.cacheBytes} maxBytes={setup.cacheMaxBytes} />}
+          {user && <span>{mayWrite ? user : `${user} (read-only)`}</span>}
+          {tabStore().get(AUTHORIZATION) !== undefined && (
+            <button class="quiet" onClick={signOut}>
+              Sign out
+            </button>
+          )}
+          <button class="quiet" onClick={theme.toggle}>
+            {theme.isDark ? "Light" : "Dark"} theme
+          </button>
         </span>
-        <button class="quiet" onClick={toggle}>
-          {isDark ? "Light" : "Dark"} theme
-        </button>
       </header>
       <main>
-        <Problem message={status.error ?? error ?? sources.error} />
-        {setup && sources.data && (
+        <Problem message={status.error ?? error} />
+        {cluster && page !== "nodes" && <LostNodes cluster={cluster} />}
+        {dataSources && (
           <>
-            {/* It stays while another page shows, so that its query goes on and its result is kept. */}
+            {/* These two stay while another page shows, so that their queries and uploads go on. */}
             <div hidden={page !== "sql"}>
               <SqlPage
-                setup={setup}
-                dataSources={sources.data}
-                draft={draft}
+                {...{ setup, dataSources }}
+                linked={page === "sql" ? item : null}
                 isShown={page === "sql"}
-                isDark={isDark}
+                isDark={theme.isDark}
               />
             </div>
-            {page === "datasources" && <DataSourcesPage dataSources={sources.data} name={route.item} onEdit={edit} />}
-            {page === "queries" && <QueriesPage setup={setup} number={route.item} onEdit={edit} />}
-            {page === "jobs" && <JobsPage mayWrite={setup.mayWrite} id={route.item} />}
+            {mayWrite && (
+              <div hidden={page !== "load"}>
+                <LoadPage {...{ setup, dataSources }} />
+              </div>
+            )}
+            {page === "datasources" && <DataSourcesPage {...{ dataSources, mayWrite, commit }} name={item} />}
+            {page === "lookups" && <LookupsPage {...{ mayWrite, commit }} name={item} />}
+            {page === "rules" && <RulesPage {...{ dataSources, mayWrite, commit }} name={item} />}
+            {page === "queries" && <QueriesPage setup={setup} number={item} />}
+            {page === "jobs" && mayWrite && <JobsPage run={item} />}
             {page === "nodes" && cluster && <NodesPage cluster={cluster} />}
+            {!isAllowed(page) && <Empty title="This page is for read-write users" />}
           </>
         )}
       </main>
       <footer>
-        Thaw {setup?.version} · Times are UTC · <a href="console/licenses.txt">Licences</a>
+        Thaw {setup.version} · Times are UTC ·{" "}
+        {status.data?.usesBitmapIndexes === false &&
+          "Bitmap indexes go unused, since the package roaring cannot load · "}
+        <a href="console/licenses.txt">Licences</a>
       </footer>
     </>
   );
 }
 
-render(<Console />, document.getElementById("app")!);
+function App() {
+  const theme = useTheme();
+  const [attempts, setAttempts] = useState(0);
+  const askAgain = (): void => setAttempts(attempts + 1);
+  const setup = usePolled<ConsoleSetup>("console/setup", {
+    everyMs: 60_000,
+    version: String(attempts),
+    patienceMs: PATIENCE_MS,
+  });
+  if (setup.status === 401) return <SignIn onSignedIn={askAgain} />;
+  if (setup.data) return <Console setup={setup.data} theme={theme} onRefused={askAgain} />;
+  return (
+    <main>
+      <Problem message={setup.error} />
+    </main>
+  );
+}
+
+render(<App />, document.getElementById("app")!);

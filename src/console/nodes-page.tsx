@@ -1,6 +1,8 @@
 // The members of the cluster, as this node sees them.
-import type { ClusterStatus, NodeDescription } from "../node/cluster.ts";
+import { useState } from "preact/hooks";
+import type { ClusterStatus, LostNode, NodeDescription } from "../node/cluster.ts";
 import { formatBytes, formatCount, formatMoment } from "./format.ts";
+import { tabStore } from "./storage.ts";
 import { type Column, Empty, Problem, Status, Table } from "./widgets.tsx";
 
 const COUNTERS = {
@@ -27,7 +29,28 @@ const COLUMNS: Column<NodeDescription>[] = [
   { title: "Cache", kind: "number", cell: ({ cacheBytes }) => formatBytes(cacheBytes) },
 ];
 
-export function NodesPage({ cluster: { nats, queue, nodes } }: { cluster: ClusterStatus }) {
+const lostText = ({ id, host, url, lostAt }: LostNode): string =>
+  `The node ${id} at ${url ?? host} stopped answering at ${formatMoment(lostAt)} UTC, and the others have taken over its work.`;
+
+/** The notice on other pages. The page of nodes keeps it after it has been dismissed. */
+export function LostNodes({ cluster: { lost = [] } }: { cluster: ClusterStatus }) {
+  const [seenUntil, dismiss] = useState(tabStore().get<number>("lostSeenUntil") ?? 0);
+  const unseen = lost.filter(({ lostAt }) => lostAt > seenUntil);
+  if (unseen.length === 0) return null;
+  function onClick(): void {
+    const latest = Math.max(...unseen.map(({ lostAt }) => lostAt));
+    tabStore().set("lostSeenUntil", latest);
+    dismiss(latest);
+  }
+  return (
+    <div class="toolbar">
+      <Problem message={unseen.map(lostText).join("\n")} />
+      <button onClick={onClick}>Dismiss</button>
+    </div>
+  );
+}
+
+export function NodesPage({ cluster: { nats, queue, nodes, lost = [] } }: { cluster: ClusterStatus }) {
   if (nats === "off") return <Empty title="This daemon runs alone">Set cluster.nats to make a cluster.</Empty>;
   return (
     <section class="card">
@@ -36,6 +59,7 @@ export function NodesPage({ cluster: { nats, queue, nodes } }: { cluster: Cluste
       {queue?.state === "unavailable" && (
         <Problem message={`Jobs are not shared, so each runs where it is submitted: ${queue.cause}`} />
       )}
+      <Problem message={lost.map(lostText).join("\n")} />
       <Table label="Nodes" rows={nodes} keyOf={({ id }) => id} columns={COLUMNS} />
     </section>
   );

@@ -1,18 +1,37 @@
-// What the console remembers between visits. A browser may refuse storage, and then it remembers nothing.
-type Key = "sql" | "theme";
+// What the console remembers. A browser may refuse storage, or have none left, and then it remembers nothing.
 
-export function recall(key: Key): string | null {
+export type Store = ReturnType<typeof storeIn>;
+
+function attempt<T>(action: () => T): T | undefined {
   try {
-    return localStorage.getItem(`thaw.${key}`);
+    return action();
   } catch {
-    return null;
+    return undefined;
   }
 }
 
-export function remember(key: Key, value: string): void {
-  try {
-    localStorage.setItem(`thaw.${key}`, value);
-  } catch {
-    // The console works without storage.
-  }
+/** Values are JSON, under keys that start with `prefix`. */
+export function storeIn(area: () => Storage, prefix: string) {
+  return {
+    prefix,
+    get: <T>(key: string) => attempt(() => (JSON.parse(area().getItem(prefix + key)!) as T | null) ?? undefined),
+    /** False if the value was not stored. */
+    set: (key: string, value: unknown): boolean =>
+      attempt(() => (area().setItem(prefix + key, JSON.stringify(value)), true)) ?? false,
+    remove: (key: string): void => attempt(() => area().removeItem(prefix + key)),
+    keys: (): string[] =>
+      (attempt(() => Object.keys(area())) ?? []).flatMap((key) =>
+        key.startsWith(prefix) ? key.slice(prefix.length) : [],
+      ),
+  };
 }
+
+/** A proxy may serve several daemons from one origin, each below its own path. */
+const scope = (): string => `thaw ${location.pathname} `;
+
+/** Lasts until the browser's tab is closed, and no other tab sees it. */
+export const tabStore = (): Store => storeIn(() => sessionStorage, scope());
+
+/** Users who share a browser do not see one another's. */
+export const lastingStore = (user: string | null, name: string): Store =>
+  storeIn(() => localStorage, `${scope()}${JSON.stringify(user)} ${name} `);

@@ -1,8 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { messageOf } from "../core/errors.ts";
-import { request } from "./api.ts";
 import { formatCount, formatShare, percent } from "./format.ts";
+import { linkTo } from "./hooks.ts";
 
 export const Problem = ({ message }: { message: string | null | undefined }) =>
   message ? (
@@ -18,13 +17,14 @@ export const Empty = ({ title, children }: { title: string; children?: Component
   </div>
 );
 
-export const NoData = () => (
+export const NoData = ({ mayWrite }: { mayWrite: boolean }) => (
   <Empty title="There is no data yet">
-    <p>Load a CSV, JSON or Parquet file, and it will appear here:</p>
-    <pre>thaw ingest clicks.csv --url {location.origin + location.pathname.replace(/\/$/, "")}</pre>
-    <p>
-      Or start the daemon with <code>thaw serve --sample</code>.
-    </p>
+    {mayWrite && (
+      <p>
+        <a href={linkTo("load")}>Load a CSV, JSON or Parquet file</a>, or start the daemon with{" "}
+        <code>thaw serve --sample</code>.
+      </p>
+    )}
   </Empty>
 );
 
@@ -144,14 +144,44 @@ export function Table<Row>({ label, columns, rows, keyOf }: TableProps<Row>) {
   );
 }
 
-/** Asks the daemon to stop a job or another client's query. The page's next poll shows the outcome. */
-export function CancelButton({ label, path }: { label: string; path: string }) {
-  const [error, setError] = useState<string>();
-  const cancel = (): void => void request(path, { method: "POST" }).catch((cause) => setError(messageOf(cause)));
-  return (
-    <>
-      <button onClick={cancel}>{label}</button>
-      <Problem message={error} />
-    </>
-  );
-}
+export const Field = ({
+  label,
+  isMarked,
+  children,
+}: {
+  label: string;
+  isMarked?: boolean;
+  children: ComponentChildren;
+}) => (
+  <label class={isMarked ? "field marked" : "field"}>
+    <span>{label}</span>
+    {children}
+  </label>
+);
+
+type Editing = { value: string; onChange: (value: string) => void; "aria-label"?: string };
+
+export const TextInput = ({
+  onChange,
+  ...rest
+}: Editing & { placeholder?: string; type?: "password"; autocomplete?: string }) => (
+  <input {...rest} spellcheck={false} onInput={({ currentTarget }) => onChange(currentTarget.value)} />
+);
+
+export const Select = ({ onChange, options, ...rest }: Editing & { options: [value: string, label: string][] }) => (
+  <select {...rest} onChange={({ currentTarget }) => onChange(currentTarget.value)}>
+    {options.map(([value, label]) => (
+      <option value={value}>{label}</option>
+    ))}
+  </select>
+);
+
+export const Switch = ({ label, names, value, onChange }: Editing & { label: string; names: string[] }) => (
+  <span class="switch" role="group" aria-label={label}>
+    {names.map((name) => (
+      <button aria-pressed={name === value} onClick={() => onChange(name)}>
+        {name}
+      </button>
+    ))}
+  </span>
+);

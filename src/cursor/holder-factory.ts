@@ -20,6 +20,9 @@ type CodedLayout = ColumnLayout & { kind: "coded" };
 type IdRange = { from: number; until: number };
 type Dictionaries = { reader: PinnedReader; layoutOf: (column: string) => CodedLayout };
 
+/** Loaded as the thread starts, so that no query waits for it. Where it is missing, no plan uses an index. */
+const RoaringBitmap32 = bitmapClass()!;
+
 function lookUp({ column, nulls, ranges }: StringsPassing, dictionaryIndex: number, stored: Dictionaries): IdRange[] {
   const { codec, dictionaries } = stored.layoutOf(column);
   const layout = dictionaries[dictionaryIndex]!;
@@ -52,7 +55,6 @@ function resolveStrings(predicate: Predicate, blocks: Uint32Array, stored: Dicti
 }
 
 function matchingRows(predicate: Predicate, stored: Dictionaries): Bitmap {
-  const RoaringBitmap32 = bitmapClass()!;
   if (predicate.kind === "and" || predicate.kind === "or") {
     const parts = predicate.parts.map((part) => matchingRows(part, stored));
     return predicate.kind === "or"

@@ -1,7 +1,7 @@
 // The two forms of ingestion as tasks: Druid's spec, and files or rows whose schema is to be found.
 import { partsIn } from "../catalog/intervals.ts";
 import type { NewSegment } from "../catalog/publication.ts";
-import { summarize, type SegmentDescriptor, type SegmentSummary } from "../catalog/segments.ts";
+import type { SegmentDescriptor, SegmentSummary } from "../catalog/segments.ts";
 import { condense, ETERNITY } from "../core/interval.ts";
 import { parseInterval } from "../core/time/iso.ts";
 import { parseIngestRequest, type ParsedRequest, type UploadedFile } from "../ingest/guess/request.ts";
@@ -11,6 +11,7 @@ import type { IngestProgress } from "../ingest/job/parsing.ts";
 import { runIngestion, type IngestReport } from "../ingest/job/run.ts";
 import { parseIngestSpec, type IngestSpec } from "../ingest/spec.ts";
 import type { TaskDependencies } from "../maintenance/kind.ts";
+import { summarizeExactly } from "../maintenance/visible-rows.ts";
 import { requireNoStrayRows } from "./replace-check.ts";
 import type { TaskContext, TaskWork } from "./task.ts";
 
@@ -34,12 +35,18 @@ function urlsOf({ source }: IngestSpec): TaskWork["reads"] {
   return source.connection ? null : source.locations.map(({ bucket, key }) => `s3://${bucket}/${key}`);
 }
 
-function replacedBy(report: IngestReport, spec: IngestSpec, before: readonly SegmentDescriptor[]) {
+function replacedBy(
+  services: TaskDependencies,
+  report: IngestReport,
+  spec: IngestSpec,
+  before: readonly SegmentDescriptor[],
+) {
   if (spec.replaces === "nothing") return null;
   const intervals =
     spec.replaces === "intervals" ? spec.intervals! : report.intervals.map((text) => parseInterval(text));
   const replaced = condense(intervals);
-  return summarize(
+  return summarizeExactly(
+    services,
     before.flatMap(({ segment, interval: own }) => partsIn(own, replaced).map((interval) => ({ segment, interval }))),
   );
 }
@@ -57,6 +64,7 @@ const TRANSPORT_FIELDS = [
   "files",
   "data",
   "stream",
+  "streamBytes",
   "rows",
   "uploads",
   "name",
@@ -91,13 +99,13 @@ async function ingest(services: TaskDependencies, spec: IngestSpec, context: Tas
   }
   async function check(segments: NewSegment[]): Promise<void> {
     if (replaces === "chunks" && spec.intervals === null)
-      await requireNoStrayRows(services, { dataSource, segments, intervalField, signal });
+      await requireNoStrayRows(services, { dataSource, segments, intervalField });
   }
   // A replace fails if rows are added to its time while it runs, so these are the descriptors that it can hide.
   const before = replaces === "nothing" ? [] : services.catalog.descriptors(dataSource, [ETERNITY]);
   const options = { ...rest, signal, allowedPaths, onProgress, check };
   const report = await runIngestion({ ...services, threads, logger }, spec, options);
-  return { ...report, replaced: report.duplicate ? null : replacedBy(report, spec, before) };
+  return { ...report, replaced: report.duplicate ? null : await replacedBy(services, report, spec, before) };
 }
 
 export function specWork(services: TaskDependencies, { dryRun, ...task }: Common): TaskWork {
@@ -110,6 +118,7 @@ export function specWork(services: TaskDependencies, { dryRun, ...task }: Common
   return {
     type: "index_parallel",
     dataSource: spec.dataSource,
+    dryRun,
     buildsSegments: true,
     isRepeatable: spec.replaces === "nothing",
     reads: urlsOf(spec),
@@ -151,5 +160,5 @@ export function guessedWork(
       await guessed.cleanUp();
     }
   }
-  return { type: "ingest", dataSource, buildsSegments: true, isRepeatable: !fields.replace, reads, stats, run };
+  return { type: "ingest", dataSource, dryRun, buildsSegments: true, isRepeatable: !fields.replace, reads, stats, run };
 }

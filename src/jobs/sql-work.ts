@@ -1,6 +1,5 @@
 // INSERT, REPLACE and DELETE as tasks.
 import { z } from "zod";
-import { summarize } from "../catalog/segments.ts";
 import { MAX_TIMER_MS } from "../config/settings.ts";
 import { invalidInput, ThawError } from "../core/errors.ts";
 import { ETERNITY } from "../core/interval.ts";
@@ -14,6 +13,7 @@ import { dataSourceName } from "../ingest/spec/data-schema.ts";
 import { deleteRows, type DeleteReport } from "../maintenance/delete.ts";
 import { runInsert } from "../maintenance/insert.ts";
 import type { TaskDependencies } from "../maintenance/kind.ts";
+import { summarizeExactly } from "../maintenance/visible-rows.ts";
 import { located } from "../sql/errors.ts";
 import { writeTarget } from "../sql/index.ts";
 import { noIngestProgress, type TaskIngestReport } from "./ingest-work.ts";
@@ -68,7 +68,8 @@ export function sqlWork(given: TaskDependencies, fields: object): TaskWork {
         { type: "delete", dataSource, interval: ETERNITY, dryRun: false, statement: request },
         options,
       );
-    const replaced = write!.replaces && summarize(catalog.descriptors(dataSource, write!.replaces));
+    const replaced =
+      write!.replaces && (await summarizeExactly(services, catalog.descriptors(dataSource, write!.replaces)));
     const onRows = (rows: number) => void Object.assign(stats, { rows, bytesRead: parsed.bytesRead });
     const { version, segments } = await runInsert(services, { ...plan, write: write! }, { ...options, onRows });
     const report = { ...reportOf(parsed, segments), rows: stats.rows };

@@ -16,7 +16,7 @@ export type MaintenanceProgress = { done: number; total: number } & Waiting;
 
 export const TASK_TYPES: readonly string[] = ["ingest", "index_parallel", ...MAINTENANCE_TYPES];
 
-export const REWRITES: readonly string[] = ["compact", "delete"];
+const REWRITES: readonly string[] = ["compact", "delete"];
 
 export const noMaintenanceProgress = (): MaintenanceProgress => ({ done: 0, total: 0 });
 
@@ -44,9 +44,9 @@ function maintenanceWork(services: TaskDependencies, config: Config, input: Reco
         onProgress(done, total);
       },
     });
-  const { type, dataSource = null } = request;
+  const { type, dryRun, dataSource = null } = request;
   const reads = "files" in request ? urlsAmong(request.files) : [];
-  return { type, dataSource, buildsSegments: REWRITES.includes(type), isRepeatable: false, reads, stats, run };
+  return { type, dataSource, dryRun, buildsSegments: REWRITES.includes(type), isRepeatable: false, reads, stats, run };
 }
 
 type PreparedTask = TaskWork & { id?: string | null };

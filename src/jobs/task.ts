@@ -5,6 +5,7 @@ import type { Logger } from "pino";
 import type { JobRecord, JobStore } from "../catalog/jobs.ts";
 import { ThawError, type ErrorCode } from "../core/errors.ts";
 import type { BuildQueue, Turn } from "../ingest/job/build-queue.ts";
+import type { RetentionReport } from "../maintenance/drop.ts";
 import type { MaintenanceOptions } from "../maintenance/kind.ts";
 import { JobControl } from "./job.ts";
 import type { RecentJob } from "./registry.ts";
@@ -20,6 +21,7 @@ export type TaskWork = {
   type: string;
   /** Null if it concerns every datasource. */
   dataSource: string | null;
+  dryRun?: boolean;
   /** Whether it builds segments. Such tasks use every ingestion thread, so they run one at a time. */
   buildsSegments: boolean;
   /** Whether it is an append, which no order among other appends can change. */
@@ -40,12 +42,11 @@ export type RunningTask = {
   finished: Promise<void>;
 };
 
-/** The history outlasts a restart. `errorCode` and `stats` do not, and are null after one. */
+/** The history outlasts a restart. `errorCode` does not, and is null after one. */
 export type TaskState = Omit<JobRecord, "dataSource"> & {
   dataSource: string | null;
   progress: number;
   errorCode: ErrorCode | null;
-  stats: object | null;
   /** Only in a cluster: the id of the node that has or had the task, and null while it is in the queue. */
   node?: string | null;
 };
@@ -76,8 +77,22 @@ export const taskStateOf = (record: JobRecord, recent: RecentJob | undefined): T
   dataSource: record.dataSource || null,
   progress: recent?.job.progress ?? Number(record.status === "succeeded"),
   errorCode: recent?.job.error?.code ?? null,
-  stats: recent?.stats ?? null,
+  stats: record.status === "running" ? (recent?.stats ?? null) : record.stats,
 });
+
+/** Listings leave reports out, so the rows that a job dropped or deleted go with its counters. */
+function rowsIn(report: { rows?: number; rowsDeleted?: number } | null): { rows?: number } {
+  const rows = report?.rows ?? report?.rowsDeleted;
+  return rows === undefined ? {} : { rows };
+}
+
+/** A drop that rules made, as the job that it would have been. */
+export function retentionRecord(dropped: RetentionReport["dropped"][number], createdAt: number): JobRecord {
+  const { dataSource, version } = dropped;
+  const report = { type: "drop", dryRun: false, ...dropped };
+  const outcome = { status: "succeeded", finishedAt: Date.now(), error: null, report, stats: rowsIn(report) } as const;
+  return { id: `drop_by_rules_${version}`, type: "drop", dataSource, dryRun: false, createdAt, ...outcome };
+}
 
 type StartOptions = Pick<TaskContext, "logger" | "threads" | "allowedPaths"> & {
   id: string;
@@ -98,7 +113,8 @@ export function startTask(work: TaskWork, options: StartOptions): RunningTask {
     const { status, createdAt, finishedAt } = job;
     const dataSource = work.dataSource ?? "";
     const error = job.error?.message ?? null;
-    options.history?.save({ id, type, dataSource, status, createdAt, finishedAt, error, report });
+    const run = { id, type, dataSource, dryRun: work.dryRun ?? false, status, createdAt, finishedAt, error, report };
+    options.history?.save({ ...run, stats: status === "running" ? null : { ...stats, ...rowsIn(report) } });
   }
 
   async function run(): Promise<object> {
@@ -135,8 +151,9 @@ export const LISTED_TASKS = 1000;
 export type TaskService = {
   /** Gives the task's id. The caller is not trusted. */
   submit(input: unknown, defaultId?: string): Promise<string>;
+  /** Of the latest run with this id. */
   state(id: string): Promise<TaskState>;
-  /** The latest tasks, newest first, without their reports. */
+  /** The latest runs, newest first, without their reports. */
   states(): TaskState[];
   cancel(id: string): Promise<void>;
 };

@@ -2,11 +2,14 @@ import { z } from "zod";
 import type { Catalog } from "../catalog/index.ts";
 import { checkName, type Decision } from "../catalog/publication.ts";
 import { DEFAULT_RULES, parseRules, ruleEvaluator } from "../catalog/rules.ts";
-import { referenceTo, summarize, type SegmentDescriptor, type SegmentSummary } from "../catalog/segments.ts";
+import { referenceTo, type SegmentDescriptor, type SegmentSummary } from "../catalog/segments.ts";
 import { ThawError } from "../core/errors.ts";
 import { ETERNITY } from "../core/interval.ts";
 import { suggestion, validate } from "../core/validation.ts";
 import { dataSourceName, intervalField, requestSchema, type MaintenanceKind } from "./kind.ts";
+import { summarizeExactly, type RowCounting } from "./visible-rows.ts";
+
+type Needs = { catalog: Catalog } & RowCounting;
 
 /** `version` is null if nothing was committed. */
 export type DropReport = { type: "drop"; dataSource: string; dryRun: boolean; version: number | null } & SegmentSummary;
@@ -14,10 +17,13 @@ export type DropReport = { type: "drop"; dataSource: string; dryRun: boolean; ve
 const schema = requestSchema("drop", { dataSource: dataSourceName, interval: intervalField });
 export type DropRequest = z.output<typeof schema>;
 
-export function decideDrop(dataSource: string, descriptors: readonly SegmentDescriptor[]): Decision<SegmentSummary> {
+export function decideDrop(
+  dataSource: string,
+  descriptors: readonly SegmentDescriptor[],
+): Decision<readonly SegmentDescriptor[]> {
   const remove = descriptors.map(referenceTo);
   const change = { kind: "drop" as const, dataSource, appendId: null, schemas: [], segments: [], remove, add: [] };
-  return { change: remove.length > 0 ? change : null, result: summarize(descriptors) };
+  return { change: remove.length > 0 ? change : null, result: descriptors };
 }
 
 export function requireDataSource(catalog: Catalog, dataSource: string): void {
@@ -27,17 +33,18 @@ export function requireDataSource(catalog: Catalog, dataSource: string): void {
   throw new ThawError("notFound", `dataSource: there is no datasource ${JSON.stringify(dataSource)}${hint}`);
 }
 
-export const drop: MaintenanceKind<DropRequest, DropReport, { catalog: Catalog }> = {
+export const drop: MaintenanceKind<DropRequest, DropReport, Needs> = {
   parse: (input) => validate(schema, input, ""),
 
-  async run({ catalog }, { type, dataSource, interval, dryRun }, { signal }) {
-    function decide(): Decision<SegmentSummary> {
+  async run(services, { type, dataSource, interval, dryRun }, { signal }) {
+    const { catalog } = services;
+    function decide() {
       signal.throwIfAborted();
       requireDataSource(catalog, dataSource);
       return decideDrop(dataSource, catalog.descriptors(dataSource, [interval]));
     }
     const { version, result } = await catalog.amend(decide, { dryRun });
-    return { type, dataSource, dryRun, version, ...result };
+    return { type, dataSource, dryRun, version, ...(await summarizeExactly(services, result)) };
   },
 };
 
@@ -48,7 +55,8 @@ export type RetentionReport = { dropped: ({ dataSource: string; version: number 
  * Commits what the drop rules drop, one commit a datasource. `now` is by this node's clock, which may run ahead, so rows
  * must be due by the store's clock too. With nothing due, it sends no request.
  */
-export async function applyRetention({ catalog }: { catalog: Catalog }, now: number): Promise<RetentionReport> {
+export async function applyRetention(services: Needs, now: number): Promise<RetentionReport> {
+  const { catalog } = services;
   const dropped: RetentionReport["dropped"] = [];
   let storeTime: number | undefined;
   for (const dataSource of catalog.dataSources()) {
@@ -61,28 +69,31 @@ export async function applyRetention({ catalog }: { catalog: Catalog }, now: num
     };
     // Judged again on the latest state, in case another writer has changed the rules.
     const { version, result } = await catalog.amend(() => decideDrop(dataSource, due()));
-    if (version !== null) dropped.push({ dataSource, version, ...result });
+    if (version !== null) dropped.push({ dataSource, version, ...(await summarizeExactly(services, result)) });
   }
   return { dropped };
 }
 
 /** What `applyRetention` would drop if `owner`, a datasource or `_default`, had the rules in `input`. */
-export function previewRetention(
-  catalog: Catalog,
+export async function previewRetention(
+  services: Needs,
   owner: string,
   input: unknown,
   now: number,
 ): Promise<RetentionReport> {
+  const { catalog } = services;
   checkName("dataSource", owner);
   const proposed = parseRules(input, "rules");
   const rulesOf = (name: string) => (name === owner ? proposed : catalog.rules(name));
-  return catalog.inspect(() => ({
-    dropped: catalog.dataSources().flatMap((dataSource) => {
+  const verdicts = await catalog.inspect(() =>
+    catalog.dataSources().map((dataSource) => {
       const outcomeIn = ruleEvaluator([...rulesOf(dataSource), ...rulesOf(DEFAULT_RULES)], now);
-      const due = catalog
-        .descriptors(dataSource, [ETERNITY])
-        .filter(({ interval }) => outcomeIn(interval) === "dropped");
-      return due.length === 0 ? [] : [{ dataSource, version: null, ...summarize(due) }];
+      const all = catalog.descriptors(dataSource, [ETERNITY]);
+      return { dataSource, due: all.filter(({ interval }) => outcomeIn(interval) === "dropped") };
     }),
-  }));
+  );
+  const dropped: RetentionReport["dropped"] = [];
+  for (const { dataSource, due } of verdicts)
+    if (due.length > 0) dropped.push({ dataSource, version: null, ...(await summarizeExactly(services, due)) });
+  return { dropped };
 }

@@ -1,10 +1,9 @@
 // The log's commits as a user needs them, to see what happened and to choose one to undo. Routine commits are left out.
 import { z } from "zod";
-import type { Catalog } from "../catalog/index.ts";
 import type { DataEntry, Entry, StoredDescriptor } from "../catalog/log-format.ts";
 import { readHistory, statEntries } from "../catalog/log.ts";
 import { isJobMark } from "../catalog/publication.ts";
-import { summarize, type SegmentDescriptor } from "../catalog/segments.ts";
+import type { SegmentDescriptor } from "../catalog/segments.ts";
 import type { State } from "../catalog/state.ts";
 import { condense } from "../core/interval.ts";
 import { formatInterval, formatTimestamp } from "../core/time/iso.ts";
@@ -12,6 +11,7 @@ import { validate } from "../core/validation.ts";
 import { withStorage, type DeepStorage } from "../storage/deep/index.ts";
 import { requireDataSource } from "./drop.ts";
 import { dataSourceName, requestSchema, type MaintenanceKind, type StoreServices } from "./kind.ts";
+import { summarizeExactly } from "./visible-rows.ts";
 
 export type Commit = {
   commit: number;
@@ -28,7 +28,7 @@ export type Commit = {
   /** Null once a vacuum has erased the segments that would tell. */
   rowsAdded: number | null;
   rowsRemoved: number | null;
-  /** False if the commit affected only part of a segment. The row counts are then upper bounds. */
+  /** False if the commit affected part of a segment that cannot be read. The row counts are then upper bounds. */
   isExact: boolean;
 };
 
@@ -42,17 +42,20 @@ const schema = requestSchema("history", {
 });
 export type HistoryRequest = z.output<typeof schema>;
 
-function rowsOf(state: State, entry: DataEntry): Pick<Commit, "rowsAdded" | "rowsRemoved" | "isExact"> {
+type Counts = Pick<Commit, "rowsAdded" | "rowsRemoved" | "isExact">;
+
+/** Looks the segments up in `state` at once, before it can change. */
+async function rowsOf(services: StoreServices, state: State, entry: DataEntry): Promise<Counts> {
   const own = new Map(entry.segments.map((record) => [record.id, record]));
-  function count(references: StoredDescriptor[]) {
+  async function count(references: StoredDescriptor[]) {
     const descriptors = references.flatMap(({ segment: id, ...interval }): SegmentDescriptor[] => {
       const segment = own.get(id) ?? state.segments.get(id)?.record;
       return segment ? [{ segment, interval }] : [];
     });
-    const { rows, segmentsCut } = summarize(descriptors);
-    return { rows: descriptors.length < references.length ? null : rows, isExact: segmentsCut === 0 };
+    if (descriptors.length < references.length) return { rows: null, isExact: true };
+    return summarizeExactly(services, descriptors);
   }
-  const [added, removed] = [count(entry.add), count(entry.remove)];
+  const [added, removed] = await Promise.all([count(entry.add), count(entry.remove)]);
   const isExact = added.isExact && removed.isExact;
   if (entry.kind !== "delete") return { rowsAdded: added.rows, rowsRemoved: removed.rows, isExact };
   // A delete rewrites the rows that it keeps, so those are subtracted.
@@ -61,7 +64,12 @@ function rowsOf(state: State, entry: DataEntry): Pick<Commit, "rowsAdded" | "row
 
 const dataSourceOf = (entry: Entry): string | null => ("dataSource" in entry ? entry.dataSource : null);
 
-function describe(state: State, entry: Exclude<Entry, { kind: "create" }>, modifiedAt: number): Commit {
+async function describe(
+  services: StoreServices,
+  state: State,
+  entry: Exclude<Entry, { kind: "create" }>,
+  modifiedAt: number,
+): Promise<Commit> {
   const [{ version: commit, kind }, dataSource] = [entry, dataSourceOf(entry)];
   const shownKind = (kind === "revert" ? "restore" : kind) as Commit["kind"];
   const common = { commit, kind: shownKind, time: formatTimestamp(modifiedAt), dataSource };
@@ -72,11 +80,17 @@ function describe(state: State, entry: Exclude<Entry, { kind: "create" }>, modif
     id: entry.appendId === null || isJobMark(entry.appendId) ? null : entry.appendId,
     undoes: "undoes" in entry ? entry.undoes : null,
     intervals: condense([...entry.add, ...entry.remove]).map(formatInterval),
-    ...rowsOf(state, entry),
+    ...(await rowsOf(services, state, entry)),
   };
 }
 
-async function latestCommits(storage: DeepStorage, catalog: Catalog, request: HistoryRequest, signal: AbortSignal) {
+async function latestCommits(
+  storage: DeepStorage,
+  services: StoreServices,
+  request: HistoryRequest,
+  signal: AbortSignal,
+) {
+  const { catalog } = services;
   const { dataSource, limit, before = Infinity } = request;
   await catalog.refresh();
   const last = Math.min(catalog.version(), before - 1);
@@ -96,14 +110,18 @@ async function latestCommits(storage: DeepStorage, catalog: Catalog, request: Hi
     entries.map(({ version }) => version),
   );
   const times = new Map(dated.map(({ version, modifiedAt }) => [version, modifiedAt]));
-  return catalog.inspect((state) => entries.map((entry) => describe(state, entry, times.get(entry.version)!)));
+  // The counting is awaited outside the catalog's turn, which would hold up commits.
+  const described = await catalog.inspect((state) =>
+    entries.map((entry) => describe(services, state, entry, times.get(entry.version)!)),
+  );
+  return Promise.all(described);
 }
 
 export const history: MaintenanceKind<HistoryRequest, HistoryReport, StoreServices> = {
   parse: (input) => validate(schema, input, ""),
 
-  run: async ({ catalog, deepStorage }, request, { signal }) => ({
+  run: async (services, request, { signal }) => ({
     type: "history",
-    commits: await withStorage(deepStorage, (storage) => latestCommits(storage, catalog, request, signal)),
+    commits: await withStorage(services.deepStorage, (storage) => latestCommits(storage, services, request, signal)),
   }),
 };

@@ -5,9 +5,10 @@ import { parseInterval } from "../core/time/iso.ts";
 import { atField } from "../core/validation.ts";
 import type { QueryServices } from "../execution/execution.ts";
 import type { IngestServices } from "../ingest/job/run.ts";
+import type { RowCounting } from "./visible-rows.ts";
 
 /** The parts of a node that tasks run on. */
-export type TaskDependencies = QueryServices & Omit<IngestServices, "threads">;
+export type TaskDependencies = QueryServices & RowCounting & Omit<IngestServices, "threads">;
 
 export type MaintenanceOptions = {
   signal: AbortSignal;
@@ -35,4 +36,4 @@ export const intervalField = z
   .optional()
   .transform((text) => (text === undefined ? ETERNITY : atField("interval", () => parseInterval(text))));
 
-export type StoreServices = Pick<TaskDependencies, "catalog" | "deepStorage" | "logger">;
+export type StoreServices = Pick<TaskDependencies, "catalog" | "deepStorage" | "logger" | "visibleRows">;

@@ -14,7 +14,7 @@ import {
   type Undone,
 } from "../catalog/restore.ts";
 import { planReversal } from "../catalog/revert.ts";
-import { summarize, type SegmentDescriptor, type SegmentSummary } from "../catalog/segments.ts";
+import type { SegmentDescriptor, SegmentSummary } from "../catalog/segments.ts";
 import type { State } from "../catalog/state.ts";
 import { invalidInput, ThawError } from "../core/errors.ts";
 import { ETERNITY } from "../core/interval.ts";
@@ -22,6 +22,7 @@ import { formatInterval } from "../core/time/iso.ts";
 import { validate } from "../core/validation.ts";
 import { amendKeepingValues } from "../ingest/job/widening.ts";
 import { dataSourceName, intervalField, requestSchema, type MaintenanceKind, type StoreServices } from "./kind.ts";
+import { summarizeExactly } from "./visible-rows.ts";
 
 /** A commit with the rows that undoing it shows again and those that it hides, or else why it cannot be undone. */
 export type Restorable = {
@@ -41,6 +42,15 @@ export type RestoreReport = {
   /** The commit that was undone. A dry run lists all that fit, the latest first. */
   commits: Restorable[];
 };
+
+/** A `Restorable` whose rows are yet to be counted. */
+type Undoing = Omit<Restorable, "shows" | "hides"> & { shows: SegmentDescriptor[]; hides: SegmentDescriptor[] | null };
+
+const counted = async (services: StoreServices, undoing: Undoing): Promise<Restorable> => ({
+  ...undoing,
+  shows: await summarizeExactly(services, undoing.shows),
+  hides: undoing.hides && (await summarizeExactly(services, undoing.hides)),
+});
 
 const MAX_LISTED = 100;
 
@@ -99,7 +109,7 @@ function* candidates(state: State, request: RestoreRequest, named: Entry | undef
   }
 }
 
-function undo(state: State, candidate: Candidate, { interval }: RestoreRequest): Decision<Restorable> {
+function undo(state: State, candidate: Candidate, { interval }: RestoreRequest): Decision<Undoing> {
   const { version: commit, kind, dataSource } = candidate;
   const restoration = candidate.plan();
   const { show, hide } = restoration;
@@ -110,19 +120,19 @@ function undo(state: State, candidate: Candidate, { interval }: RestoreRequest):
   checkNoDropRule(state, candidate, show, Date.now());
   return {
     change: changeForRestoration(candidate, restoration),
-    result: { commit, kind, dataSource, shows: summarize(show), hides: summarize(hide), conflict: null },
+    result: { commit, kind, dataSource, shows: show, hides: hide, conflict: null },
   };
 }
 
-function listRestorable(state: State, request: RestoreRequest, named: Entry | undefined): Restorable[] {
-  const listed: Restorable[] = [];
+function listRestorable(state: State, request: RestoreRequest, named: Entry | undefined): Undoing[] {
+  const listed: Undoing[] = [];
   for (const candidate of candidates(state, request, named)) {
     try {
       listed.push(undo(state, candidate, request).result);
     } catch (error) {
       if (!(error instanceof ThawError && error.code === "conflict")) throw error;
       const { version: commit, kind, dataSource } = candidate;
-      const shows = summarize(candidate.hidden());
+      const shows = candidate.hidden();
       listed.push({ commit, kind, dataSource, shows, hides: null, conflict: error.message });
     }
     if (listed.length === MAX_LISTED) break;
@@ -130,7 +140,7 @@ function listRestorable(state: State, request: RestoreRequest, named: Entry | un
   return listed;
 }
 
-function decideRestore(state: State, request: RestoreRequest, named: Entry | undefined): Decision<Restorable> {
+function decideRestore(state: State, request: RestoreRequest, named: Entry | undefined): Decision<Undoing> {
   const [latest] = candidates(state, request, named);
   if (latest) return undo(state, latest, request);
   const where = request.interval === ETERNITY ? "" : ` in ${formatInterval(request.interval)}`;
@@ -161,14 +171,15 @@ export const restore: MaintenanceKind<RestoreRequest, RestoreReport, StoreServic
     const { type, dryRun, commit } = request;
     const named = commit === undefined ? undefined : await entryOf(catalog, commit);
     if (dryRun) {
-      const commits = await catalog.inspect((state) => listRestorable(state, request, named));
+      const listed = await catalog.inspect((state) => listRestorable(state, request, named));
+      const commits = await Promise.all(listed.map((undoing) => counted(services, undoing)));
       return { type, dryRun, version: null, commits };
     }
-    function decide(state: State): Decision<Restorable> {
+    function decide(state: State): Decision<Undoing> {
       signal.throwIfAborted();
       return decideRestore(state, request, named);
     }
     const { version, result } = await amendKeepingValues(services, decide, request);
-    return { type, dryRun, version, commits: [result] };
+    return { type, dryRun, version, commits: [await counted(services, result)] };
   },
 };

@@ -1,8 +1,9 @@
 // Reads a rewrite's input rows through the query engine.
 import { partsIn } from "../catalog/intervals.ts";
+import type { SegmentRecord, VisiblePart } from "../catalog/segments.ts";
 import { batchBytes, cellReader, type Batch } from "../core/batch.ts";
 import type { Interval } from "../core/interval.ts";
-import type { ColumnSchema } from "../core/types.ts";
+import { TIME_COLUMN, type ColumnSchema } from "../core/types.ts";
 import { withRows } from "../engine/aggregation/buckets.ts";
 import { openBatch, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import type { Execution } from "../execution/execution.ts";
@@ -27,6 +28,16 @@ const planned = (query: object): Stage =>
 const SCAN = planned({ queryType: "scan" }) as Stage<"rows">;
 const COUNT = planned({ queryType: "groupBy", granularity: "all", aggregations: [{ type: "count", name: "rows" }] });
 
+const EXTENT = planned({
+  queryType: "groupBy",
+  granularity: "all",
+  aggregations: [
+    { type: "count", name: "rows" },
+    { type: "longMin", name: "minTime", fieldName: TIME_COLUMN },
+    { type: "longMax", name: "maxTime", fieldName: TIME_COLUMN },
+  ],
+});
+
 /** The segments are passed to the stage, so its source names no table. */
 const choosing = (stage: Stage, { filter, virtualColumns, sparseColumns }: RowChoice): Stage => ({
   ...stage,
@@ -35,7 +46,7 @@ const choosing = (stage: Stage, { filter, virtualColumns, sparseColumns }: RowCh
   source: { kind: "table", tables: [], intervals: [], sparseColumns },
 });
 
-function queryDescriptors({ segment }: RewriteInput, intervals: readonly Interval[]): QueryDescriptor[] {
+function queryDescriptors({ segment }: VisiblePart, intervals: readonly Interval[]): QueryDescriptor[] {
   const { minTime, maxTime } = segment;
   return intervals.map((interval) => ({ segment, interval, minTime, maxTime, segmentId: () => null }));
 }
@@ -58,6 +69,17 @@ export async function countRows(
   for await (const batch of batchesOf(execution, choosing(COUNT, choice), descriptors))
     rows += Number(cellReader(batch.columns.at(-1)!.data)(0));
   return rows;
+}
+
+/** Without rows, the times mean nothing. */
+export type RowExtent = Pick<SegmentRecord, "rows" | "minTime" | "maxTime">;
+
+export async function measureRows(execution: Execution, part: VisiblePart): Promise<RowExtent> {
+  const descriptors = withRows(queryDescriptors(part, part.visible));
+  let [rows, minTime, maxTime] = [0, 0, 0];
+  for await (const { columns } of batchesOf(execution, choosing(EXTENT, EVERY_ROW), descriptors))
+    [rows = 0, minTime = 0, maxTime = 0] = columns.slice(-3).map(({ data }) => Number(cellReader(data)(0)));
+  return { rows, minTime, maxTime };
 }
 
 /** The chosen rows of the inputs, in order, about `groupBytes` at a time. */

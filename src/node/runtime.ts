@@ -1,3 +1,4 @@
+import type { JobRecord } from "../catalog/jobs.ts";
 import type { Rule } from "../catalog/rules.ts";
 import { planReload, type Reload } from "../config/reload.ts";
 import type { Config } from "../config/settings.ts";
@@ -9,16 +10,16 @@ import { prepareNative } from "../execution/run.ts";
 import { prepareSql, type PreparedSql } from "../execution/sql/index.ts";
 import { BuildQueue } from "../ingest/job/build-queue.ts";
 import { externalReader } from "../ingest/job/external.ts";
-import type { WriteRows } from "../ingest/stream/rows.ts";
 import { Admission, type AdmissionLimits } from "../jobs/admission.ts";
 import { startQuery, type QueryOptions, type QueryWork, type RunningQuery } from "../jobs/query.ts";
 import { JobRegistry } from "../jobs/registry.ts";
-import { prepareTask, REWRITES } from "../jobs/task-types.ts";
+import { prepareTask } from "../jobs/task-types.ts";
 import {
   LISTED_TASKS,
   newTaskId,
   requireFreeId,
   requireRoom,
+  retentionRecord,
   startTask,
   taskStateOf,
   type RunningTask,
@@ -30,8 +31,6 @@ import { applyRetention, previewRetention, type RetentionReport } from "../maint
 import type { Cluster } from "./cluster.ts";
 import { lookupService } from "./lookups.ts";
 import { createLogger, logLevelOf, startServices, type Role, type Services } from "./services.ts";
-import { Streams } from "./streams.ts";
-import { supervisorService } from "./supervisors.ts";
 
 const admissionLimits = (config: Config): AdmissionLimits => ({
   maxRunning: config["query.maxRunning"],
@@ -76,11 +75,6 @@ export class Runtime {
     this.#requireOpen();
     return this.services.catalog;
   });
-  readonly streams: Streams;
-  readonly supervisors = supervisorService(() => {
-    this.#requireOpen();
-    return { ...this.services, running: this.streams.supervisors };
-  });
   readonly #role: Role;
   readonly #admission: Admission;
   readonly #buildQueue = new BuildQueue();
@@ -95,14 +89,6 @@ export class Runtime {
     this.#role = role;
     this.#admission = new Admission(admissionLimits(config));
     this.services = services;
-    this.streams = new Streams({
-      services,
-      config: () => this.#config,
-      cluster: () => this.#cluster,
-      isBeingRewritten: (dataSource) => this.#isBeingRewritten(dataSource),
-      vacuum: () => this.task({ type: "vacuum" }, { isTrusted: true }).report,
-    });
-    services.supervisors = () => this.streams.describeSupervisors();
   }
 
   static async open(
@@ -113,7 +99,6 @@ export class Runtime {
     const runtime = new Runtime(config, role, await startServices(config, role, createLogger(config, role)));
     try {
       if (joinCluster) runtime.services.join((runtime.#cluster = await joinCluster(runtime)));
-      if (role === "daemon") runtime.streams.serve();
     } catch (error) {
       await runtime.close();
       throw error;
@@ -208,23 +193,23 @@ export class Runtime {
     return this.tasks.add(task);
   }
 
-  /** Takes JSON lines, and resolves once they are committed. */
-  readonly writeRows: WriteRows = async (dataSource, body, request) => {
-    this.#requireOpen();
-    return this.streams.writeRows(dataSource, body, request);
-  };
-
-  taskState(id: string): TaskState {
-    const record = this.services.catalog.jobs.get(id);
+  /** Of the latest run with this id, or of the one that began at `createdAt`. */
+  taskState(id: string, createdAt?: number): TaskState {
+    const record = this.services.catalog.jobs.get(id, createdAt);
     if (!record) throw new ThawError("notFound", `no task has the id ${JSON.stringify(id)}`);
-    return taskStateOf(record, this.tasks.find(id));
+    return this.#stateOf(record);
   }
 
   /** The latest tasks, newest first. Their reports, which may be large, are left out. */
   taskStates(): TaskState[] {
     return this.services.catalog.jobs
       .list(LISTED_TASKS)
-      .map((record) => taskStateOf({ ...record, report: undefined }, this.tasks.find(record.id)));
+      .map((record) => this.#stateOf({ ...record, report: undefined }));
+  }
+
+  #stateOf(record: JobRecord): TaskState {
+    const recent = this.tasks.find(record.id);
+    return taskStateOf(record, recent?.job.createdAt === record.createdAt ? recent : undefined);
   }
 
   /** The latest rules, by datasource, as Druid lists them. */
@@ -238,18 +223,24 @@ export class Runtime {
   /** What the new rules drop is dropped before this resolves. */
   async setRules(dataSource: string, rules: unknown, { dryRun }: { dryRun?: boolean } = {}): Promise<RetentionReport> {
     this.#requireOpen();
-    if (dryRun) return previewRetention(this.services.catalog, dataSource, rules, Date.now());
+    if (dryRun) return previewRetention(this.services, dataSource, rules, Date.now());
     await this.services.catalog.setRules(dataSource, rules);
     return this.applyRetention();
   }
 
   async applyRetention(): Promise<RetentionReport> {
     this.#requireOpen();
-    const applied = this.#retention.then(() => applyRetention(this.services, Date.now()));
+    const applied = this.#retention.then(async () => {
+      const now = Date.now();
+      const report = await applyRetention(this.services, now);
+      for (const dropped of report.dropped) {
+        this.services.logger.info(dropped, "drop rules applied");
+        this.services.catalog.jobs.save(retentionRecord(dropped, now));
+      }
+      return report;
+    });
     this.#retention = applied.catch(() => {});
-    const report = await applied;
-    for (const dropped of report.dropped) this.services.logger.info(dropped, "drop rules applied");
-    return report;
+    return applied;
   }
 
   status(): NodeStatus {
@@ -274,14 +265,8 @@ export class Runtime {
     const left = this.#cluster?.leave();
     const running = [...this.queries.running(), ...this.tasks.running()];
     for (const { job } of running) job.abort(new ThawError("unavailable", `Thaw closed before job ${job.id} finished`));
-    await Promise.all([...running.map(({ finished }) => finished), this.#retention, left, this.streams.close()]);
+    await Promise.all([...running.map(({ finished }) => finished), this.#retention, left]);
     await this.services.close();
-  }
-
-  #isBeingRewritten(name: string): boolean {
-    const own = this.tasks.running().map(({ work }) => work);
-    const others = this.#cluster?.unfinishedTasks() ?? [];
-    return [...own, ...others].some(({ type, dataSource }) => dataSource === name && REWRITES.includes(type));
   }
 
   #requireOpen(): void {

@@ -21,22 +21,24 @@ import { startProcessingPool } from "../execution/processing-pool.ts";
 import { keepHotSegments } from "../loader/hot-segments.ts";
 import { startSegmentLoader, type LoaderTuning } from "../loader/index.ts";
 import { forgetErasedSegments } from "../maintenance/vacuum.ts";
+import { rowCounter, type RowCounting } from "../maintenance/visible-rows.ts";
 import { openDeepStorage, type DeepStorageConfig } from "../storage/deep/index.ts";
 import type { Cluster } from "./cluster.ts";
 
 /** The long-lived parts that jobs run on. */
-export type Services = QueryServices & {
-  logger: Logger;
-  deepStorage: DeepStorageConfig;
-  /** False in a process that works from a private folder. */
-  ownsDataDir: boolean;
+export type Services = QueryServices &
+  RowCounting & {
+    logger: Logger;
+    deepStorage: DeepStorageConfig;
+    /** False in a process that works from a private folder. */
+    ownsDataDir: boolean;
 
-  /** From now on, queries and load rules are shared with the other nodes. */
-  join(cluster: Cluster): void;
-  /** Applies the credentials, and the settings of fetching and of the cache, which can change while it runs. */
-  retune(config: Config): void;
-  close(): Promise<void>;
-};
+    /** From now on, queries and load rules are shared with the other nodes. */
+    join(cluster: Cluster): void;
+    /** Applies the credentials, and the settings of fetching and of the cache, which can change while it runs. */
+    retune(config: Config): void;
+    close(): Promise<void>;
+  };
 
 /** What a node is opened for. */
 export type Role = "daemon" | "library" | "command" | "dryRun";
@@ -158,6 +160,7 @@ async function start(config: Config, role: Role, logger: Logger, closers: Closer
     spillDir,
     ownsDataDir: !claim.isPrivate,
     engines,
+    visibleRows: rowCounter(() => services),
     join({ peers, ownership }) {
       services.peers = peers;
       hotSegments ??= keepHot(ownership);

@@ -99,8 +99,8 @@ declare module "fastify" {
 /** The options of a route that changes nothing although its method is not GET, such as a query's. */
 export const READS = { config: { access: "read" } } as const;
 
-/** The options of a GET route that read-only users may not call. */
 export const WRITERS_ONLY = { config: { access: "write" } } as const;
+export const OPEN = { config: { access: "open" } } as const;
 
 /** A route that says nothing needs the read-write role unless it is a GET, so that a new one is never left open. */
 export const accessOf = ({ routeOptions, method, is404 }: FastifyRequest): Access =>
@@ -128,7 +128,9 @@ export async function authorize(
   const user = header === undefined ? undefined : await authenticator.authenticate(header, request.ip);
   if (!user) {
     const hasPasswords = users.some(({ password, passwordHash }) => password ?? passwordHash);
-    reply.header("WWW-Authenticate", hasPasswords ? 'Basic realm="Thaw", charset="UTF-8"' : 'Bearer realm="Thaw"');
+    // A Basic challenge would make a browser open its own dialog over the console's form.
+    const isBasic = hasPasswords && request.headers["x-requested-with"] !== "ThawConsole";
+    reply.header("WWW-Authenticate", isBasic ? 'Basic realm="Thaw", charset="UTF-8"' : 'Bearer realm="Thaw"');
     const problem = header === undefined ? "this daemon needs a password or a token" : "the credentials are wrong";
     throw new ThawError("unauthorized", problem);
   }

@@ -4,6 +4,7 @@ import { ETERNITY } from "../core/interval.ts";
 import { packageVersion } from "../core/package-files.ts";
 import { TIME_COLUMN } from "../core/types.ts";
 import type { Runtime } from "../node/runtime.ts";
+import { OPEN } from "./authentication.ts";
 
 /** Clients choose features by Druid's version number, and some refuse a low one. */
 const DRUID_VERSION = "34.0.0";
@@ -25,9 +26,7 @@ export function metadataRoutes(app: FastifyInstance, runtime: Runtime): void {
   const version = `${DRUID_VERSION}-thaw.${packageVersion()}`;
   app.get("/status", () => ({ version, modules: [] }));
   // The daemon listens only once it can answer queries.
-  app.get("/status/health", { config: { access: "open" } }, (_request, reply) =>
-    reply.type("application/json").send("true"),
-  );
+  app.get("/status/health", OPEN, (_request, reply) => reply.type("application/json").send("true"));
   app.get("/druid/broker/v1/loadstatus", () => ({ inventoryInitialized: true }));
   app.get("/thaw/v1/status", () => runtime.status());
   app.get("/thaw/v1/nodes", () => runtime.cluster?.status() ?? { nats: "off", nodes: [] });

@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { ThawError } from "../core/errors.ts";
+import { groupBy } from "../core/group-by.ts";
 import { validate } from "../core/validation.ts";
 import type { IngestReport } from "../ingest/job/run.ts";
 import { SQL_TASK, sqlTaskOf } from "../jobs/sql-work.ts";
@@ -17,6 +18,8 @@ const listParameters = z.strictObject({
   max: z.coerce.number().int().min(0).optional(),
   pretty: z.string().optional(),
 });
+
+const runParameters = z.object({ createdAt: z.coerce.number().int().optional() });
 
 /** A task as Druid describes it. Druid has no status for a canceled task: that has failed. */
 function taskStatus({ id, type, dataSource, status, createdAt, finishedAt, error }: TaskState) {
@@ -92,7 +95,11 @@ export function taskRoutes(app: FastifyInstance, runtime: Runtime): void {
   });
 
   app.get("/thaw/v1/tasks", statesFor);
-  app.get<ById>("/thaw/v1/tasks/:id", WRITERS_ONLY, ({ params: { id } }) => runtime.taskService.state(id));
+  app.get<ById>("/thaw/v1/tasks/:id", WRITERS_ONLY, async ({ params: { id }, query }) => {
+    const { createdAt } = validate(runParameters, query, "");
+    const latest = await runtime.taskService.state(id);
+    return createdAt === undefined || createdAt === latest.createdAt ? latest : runtime.taskState(id, createdAt);
+  });
 
   app.get("/druid/indexer/v1/tasks", (request) => {
     const { state, datasource, type, max } = validate(listParameters, request.query, "");
@@ -100,6 +107,8 @@ export function taskRoutes(app: FastifyInstance, runtime: Runtime): void {
       (state === undefined || state === (task.status === "running" ? "running" : "complete")) &&
       (datasource === undefined || datasource === task.dataSource) &&
       (type === undefined || type === task.type);
-    return statesFor(request).filter(isWanted).slice(0, max).map(taskStatus);
+    // Druid has one task for each id.
+    const latest = Array.from(groupBy(statesFor(request), ({ id }) => id).values(), ([newest]) => newest!);
+    return latest.filter(isWanted).slice(0, max).map(taskStatus);
   });
 }

@@ -20,9 +20,11 @@ const JSON_PARAMETERS = new Set([
   "allowShortRows",
   "nullValues",
   "columnTypes",
+  "allowTypeChanges",
+  "binaryAsString",
 ]);
 
-const fieldsOf = (parameters: Record<string, unknown>): object =>
+export const fieldsOf = (parameters: Record<string, unknown>): object =>
   Object.fromEntries(
     Object.entries(parameters).map(([name, text]) => [
       name,
@@ -50,7 +52,8 @@ export function uploadRoute(app: FastifyInstance, runtime: Runtime): void {
   void app.register(async (scope) => {
     leaveBodiesUnread(scope);
     scope.post<{ Querystring: Record<string, unknown> }>("/thaw/v1/ingest", async ({ query, raw }) => {
-      const task = { ...fieldsOf(query), type: "ingest", stream: bodyOf(raw) };
+      const streamBytes = Number(raw.headers["content-length"] ?? 0);
+      const task = { ...fieldsOf(query), type: "ingest", stream: bodyOf(raw), streamBytes };
       const { job, finished } = runtime.task(task, { isTrusted: false });
       runtime.cluster?.watchUpload(job.id, () => awaitsSender(raw));
       await Promise.race([finished, once(raw, "end").catch(() => job.cancel())]);

@@ -63,7 +63,7 @@ test("the README's commands work", async () => {
     expect.stringContaining('"country":"US"'),
     expect.stringContaining('Ingested into "clicks": 3 rows'),
     expect.stringMatching(/^DE +2\nJP +1$/m),
-    '["clicks","sample"]',
+    '["clicks","sample","sample_countries"]',
   ]);
 });
 

@@ -17,6 +17,8 @@ const job = (id: string, createdAt: number, status: JobRecord["status"] = "succe
   createdAt,
   finishedAt: status === "running" ? null : createdAt + 1,
   error: null,
+  dryRun: false,
+  stats: { rows: 3 },
   report: { rows: 3, sum: 2n ** 60n },
 });
 
@@ -51,6 +53,19 @@ test("jobs outlive a restart, and none is left running", async () => {
     { id: "cut", status: "failed", finishedAt: expect.any(Number), error: expect.stringContaining("stopped") },
     job("mid", 2),
   ]);
+});
+
+test("the last release's jobs are kept, and a later run with one's id has its own record", async () => {
+  const { storage, databaseFile } = await stoppedNode();
+  running(`
+    DROP TABLE jobs;
+    CREATE TABLE jobs (id TEXT PRIMARY KEY, type, dataSource, status, createdAt, finishedAt, error, report);
+    CREATE INDEX jobsByAge ON jobs (createdAt);
+    INSERT INTO jobs VALUES ('old', 'drop', 'events', 'succeeded', 1, 2, NULL, '{"dryRun":true}')`)(databaseFile);
+  const { jobs } = await openNode(storage, { databaseFile });
+  jobs.save(job("old", 5));
+  const earlier = { id: "old", createdAt: 1, dryRun: true, stats: null };
+  expect([jobs.get("old"), jobs.get("old", 1), jobs.list(9)]).toMatchObject([job("old", 5), earlier, [{}, earlier]]);
 });
 
 const running = (sql: string) => (file: string) => {

@@ -1,33 +1,31 @@
-// The console in Chromium, behind basic authentication. Unless a test says otherwise, its user is read-only.
-import { existsSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+// The console in Chromium. Unless a test says otherwise, its user is read-only.
+import type { Page } from "playwright-core";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import type { ClusterStatus } from "../../src/node/cluster.ts";
 import { stallSegmentReads } from "../support/clicks.ts";
 import { basic, clientOf } from "../support/daemon.ts";
-import { daemonForTests, WIDE_ROWS } from "./daemon.ts";
+import {
+  cellsOf,
+  click,
+  consoleForTests,
+  downloadOf,
+  eventually,
+  open,
+  READER,
+  start,
+  statusOf,
+  tabTo,
+  WRITER,
+} from "./browser.ts";
+import { WIDE_ROWS } from "./daemon.ts";
 
-const USERS = [
-  { name: "reader", password: "reads-only-0123456789", role: "read-only" as const },
-  { name: "writer", password: "writes-too-0123456789", role: "read-write" as const },
-];
-const daemon = daemonForTests({ server: { users: USERS } });
+const { daemon, openConsole, newPage } = consoleForTests();
 
 const MARKUP = `<img src=x onerror="alert(1)"><b id=injected>`;
 const [TABLE, COLUMN, VALUE] = [`z${MARKUP}?#&`, `=c${MARKUP}`, `</td><script>alert(2)</script>${MARKUP}`];
 const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
-let browser: Browser;
-
 beforeAll(async () => {
-  const folders = process.env.PATH!.split(delimiter);
-  const paths = ["chromium", "chromium-browser"].flatMap((name) => folders.map((folder) => join(folder, name)));
-  const executablePath = paths.find((path) => existsSync(path));
-  if (!executablePath) throw new Error("this test needs chromium on PATH");
-  const quiet = ["gpu", "quic", "background-networking", "component-update", "sync"].map((what) => `--disable-${what}`);
-  browser = await chromium.launch({ executablePath, args: [...quiet, "--no-first-run"] });
-
   await daemon.ingestWide("wide", 3);
   await daemon.ingest({ dataSource: TABLE }, [
     { __time: "2025-01-01", [COLUMN]: VALUE, n: 9223372036854775807n },
@@ -36,60 +34,11 @@ beforeAll(async () => {
   await daemon.publishHours("years", 10_000);
 }, 180_000);
 
-afterAll(() => browser?.close());
-
-const eventually = <T>(read: () => Promise<T> | T) => expect.poll(read, { timeout: 30_000 });
-
-/** Whatever a test does, the page may not ask another origin, break its policy, throw, or open a dialog. */
-async function openConsole(fragment = "", { name: username, password } = USERS[0]!): Promise<Page> {
-  const context = await browser.newContext({ httpCredentials: { username, password } });
-  const page = await context.newPage();
-  const [origins, faults] = [new Set<string>(), [] as string[]];
-  context.on("request", (request) => origins.add(new URL(request.url()).origin));
-  page.on("pageerror", ({ message }) => faults.push(message));
-  page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`));
-  page.on("console", (line) => /Content Security|Trusted/i.test(line.text()) && faults.push(line.text()));
-  onTestFinished(async () => {
-    await context.close();
-    expect({ origins: [...origins], faults }).toEqual({ origins: [daemon.url], faults: [] });
-  });
-  await page.goto(`${daemon.url}/${fragment}`);
-  await page.locator(".editor .cm-content").waitFor({ state: "attached" });
-  return page;
-}
-
-async function start(page: Page, sql: string): Promise<void> {
-  await page.getByRole("textbox").press("Control+a");
-  await page.keyboard.insertText(sql);
-  await page.keyboard.press("Control+Enter");
-}
-
-const cellsOf = (page: Page, table = "Rows") =>
-  page.getByRole("region", { name: table, exact: true }).locator("td").allTextContents();
-const statusOf = (page: Page) => page.getByRole("status").textContent();
-const open = (page: Page, name: string) => page.locator("nav").getByRole("link", { name }).click();
-
-async function tabTo(target: Locator, key = "Tab"): Promise<void> {
-  await target.waitFor();
-  for (let presses = 0; !(await target.evaluate((element) => element === document.activeElement)); presses++) {
-    if (presses > 40) throw new Error(`${key} never reaches ${String(target)}`);
-    await target.page().keyboard.press(key);
-  }
-}
-
-async function download(page: Page, button: RegExp): Promise<string> {
-  const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: button }).click()]);
-  return readFileSync(await file.path(), "utf8");
-}
-
-test("without a password, neither the page nor its data is served", async () => {
-  const paths = ["", "console/app.js", "console/setup", "thaw/v1/queries", "thaw/v1/traces/1", "thaw/v1/datasources"];
-  for (const path of paths) expect((await fetch(`${daemon.url}/${path}`)).status).toBe(401);
-});
+const download = (page: Page, name: RegExp) => downloadOf(page, () => page.getByRole("button", { name }).click());
 
 test("users' names and values are text on every page, and longs keep every digit", async () => {
   await daemon.ingest({ dataSource: "bad", timestampSpec: { column: MARKUP } }, [{ a: 1 }]).catch(() => {});
-  const page = await openConsole("", USERS[1]);
+  const page = await openConsole("", WRITER);
   async function expectText(where: string, text: string): Promise<void> {
     await eventually(() => page.locator(where).allTextContents()).toContainEqual(expect.stringContaining(text));
     expect(await page.locator("#injected, main img, main script").count()).toBe(0);
@@ -121,13 +70,11 @@ test("users' names and values are text on every page, and longs keep every digit
 });
 
 test("the page's policy refuses markup made from text, and inline scripts", async () => {
-  const { headers } = await fetch(daemon.url, {
-    headers: { authorization: `Basic ${btoa(`reader:${USERS[0]!.password}`)}` },
-  });
+  const { headers } = await fetch(daemon.url);
   expect(headers.get("content-security-policy")).toMatch(
     /^default-src 'none'; script-src 'self';.* connect-src 'self';/,
   );
-  const page = await browser.newPage({ httpCredentials: { username: "reader", password: USERS[0]!.password } });
+  const page = await newPage();
   onTestFinished(() => page.close());
   await page.goto(daemon.url);
   await expect(page.evaluate(() => (document.body.innerHTML = "<b>"))).rejects.toThrow(/TrustedHTML/);
@@ -183,8 +130,8 @@ test("by keyboard alone: complete, mend an error, run, chart, read the waterfall
   await page.locator(".line-chart canvas").waitFor();
   await tabTo(page.getByRole("application", { name: "Waterfall" }));
   await keyboard.press("End");
-  // A shard that holds every segment does the final merge itself, which depends on when their bytes arrive.
-  await eventually(() => page.locator(".readout").textContent()).toMatch(/^(Shard|Final merge)/);
+  // A shard that holds every segment does the final merge itself, and the response may wait after either.
+  await eventually(() => page.locator(".readout").textContent()).toMatch(/^(Shard|Final merge|Waiting for)/);
   await page.getByText(/range reads?: .* wanted and .* bridged \(33%\)/).waitFor();
 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
@@ -204,7 +151,7 @@ test("a timeline of 10,000 segments zooms to single ones by keyboard and by poin
   await tabTo(timeline);
   for (const key of ["Home", "ArrowRight", "Enter"]) await page.keyboard.press(key);
   await eventually(bars).toBe(42);
-  expect((await cellsOf(page, "Segments")).slice(0, 2)).toEqual(["1970-01-02 18:00", "1970-01-02 19:00"]);
+  expect((await cellsOf(page, "Segments")).slice(0, 2)).toEqual(["1970-01-02 18:00 to 1970-01-02 19:00", "2"]);
   await page.keyboard.press("Escape");
   await eventually(bars).toBe(239);
 
@@ -242,7 +189,7 @@ test("cancelling stops the query on the daemon, and the next one runs", async ()
 test("a query's page cancels that query, and not another with its id", async () => {
   await daemon.ingestWide("twins", 1);
   const stalled = stallSegmentReads(daemon.s3);
-  const client = clientOf(() => daemon.url, { authorization: basic("reader", USERS[0]!.password) });
+  const client = clientOf(() => daemon.url, { authorization: basic("reader", READER.password) });
   const twin = () => client.post("/druid/v2/sql", { query: "SELECT SUM(a) FROM twins", context: { queryId: "twin" } });
   const answers = [twin(), twin()];
   await stalled;
@@ -266,14 +213,14 @@ test("a result that breaks off is an error, never a shorter table", async () => 
   expect(await cellsOf(page)).toEqual([]);
 });
 
-test("nodes are listed, as text, only when there is a cluster", async () => {
+test("nodes are listed, as text, only when there is a cluster, and a lost one is announced", async () => {
   const page = await openConsole("#nodes");
   await page.getByText("This daemon runs alone").waitFor();
   expect(await page.locator("nav a").allTextContents()).not.toContain("Nodes");
   const counters = { threads: 2, commit: 3, runningQueries: 4, runningTasks: 5, runningShards: 6, shardsServed: 7000 };
   const node = { id: MARKUP, host: "b", url: "javascript:alert(3)", version: "1", startedAt: 0, isSelf: false };
   const nodes = [{ ...node, ...counters, state: "silent" as const, cacheBytes: 2048, hotBytes: 0 }];
-  const json: ClusterStatus = { nats: "connected", nodes };
+  const json: ClusterStatus = { nats: "connected", nodes, lost: [{ id: "gone", host: "c", url: null, lostAt: 1000 }] };
   await page.route("**/thaw/v1/nodes", (route) => route.fulfill({ json }));
   await page.reload();
   await open(page, "Nodes");
@@ -281,17 +228,27 @@ test("nodes are listed, as text, only when there is a cluster", async () => {
     `${MARKUP}|silent|javascript:alert(3)|1|1970-01-01 00:00:00|2|3|4|5|6|7,000|2 KiB`,
   );
   expect(await page.locator("td a, td img").count()).toBe(0);
+
+  await open(page, "Queries");
+  await page.getByText("The node gone at c stopped answering at 1970-01-01 00:00:01").waitFor();
+  await click(page, "Dismiss");
+  await eventually(() => page.getByRole("alert").count()).toBe(0);
 });
 
-test("a running job can be canceled by a writer, and is not shown to a reader", async () => {
+test("a job is canceled after a question that names it, although the rows have moved", async () => {
   onTestFinished(() => daemon.s3.intercept());
   daemon.s3.intercept(({ method }) => (method === "PUT" ? { type: "stall" } : undefined));
-  const outcome = daemon.ingest({ dataSource: "stuck" }, [{ __time: "2025-01-01" }]).catch(({ code }) => code);
-  const [reader, writer] = [await openConsole("#jobs"), await openConsole("#jobs", USERS[1])];
-  await reader.getByText("You have no jobs").waitFor();
-  await reader.getByText("reader (read-only)").waitFor();
-  expect(await reader.getByRole("button", { name: "Cancel job" }).count()).toBe(0);
-  await writer.getByRole("button", { name: "Cancel job" }).click();
-  expect(await outcome).toBe("canceled");
-  await writer.locator(".status.canceled").waitFor();
+  const load = (dataSource: string) =>
+    daemon.ingest({ dataSource }, [{ __time: "2025-01-01" }]).catch(({ code }) => code);
+  const first = load("first");
+  const page = await openConsole("#jobs", WRITER);
+  await click(page, "Cancel job");
+  const second = load("second");
+  await page.getByText("second", { exact: true }).waitFor();
+  await click(page.getByRole("dialog", { name: "Cancel the index_parallel of “first”?" }), "Cancel this job");
+  expect(await first).toBe("canceled");
+  await page.locator(".status.canceled").waitFor();
+  expect(daemon.runtime.tasks.running().map(({ work }) => work.dataSource)).toEqual(["second"]);
+  daemon.runtime.tasks.running()[0]!.job.cancel();
+  await second;
 });

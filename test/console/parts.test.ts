@@ -1,11 +1,13 @@
 import { EditorState } from "@codemirror/state";
 import { describe, expect, test } from "vitest";
-import { tracksOf } from "../../src/console/cost/tracks.ts";
+import { tracksOf, withIdleStretches } from "../../src/console/cost/tracks.ts";
 import { formatBytes, formatDuration, formatShare, formatTime } from "../../src/console/format.ts";
-import { linesOf, shapeOf } from "../../src/console/sql/chart-data.ts";
+import { linesOf, lonePoints, shapeOf } from "../../src/console/sql/chart-data.ts";
+import { indented } from "../../src/console/sql/cell.tsx";
 import { complete } from "../../src/console/sql/completion.ts";
 import { csvFile } from "../../src/console/sql/result.ts";
 import { startersFor } from "../../src/console/sql/starters.ts";
+import { statementAt } from "../../src/console/sql/statement.ts";
 import { KEYWORDS, quoteName, TYPES } from "../../src/console/sql/words.ts";
 import { sharedNow } from "../../src/core/thread-time.ts";
 import type { Value } from "../../src/core/values.ts";
@@ -48,6 +50,24 @@ describe("a trace", () => {
     expect(tracksOf([span("shard", 1, 0, 1), ...reads])).toMatchObject([
       { title: "Download #7", rows: 2, marks: [{ row: 0 }, { row: 1 }, { row: 1 }] },
       { title: "Processing #1", rows: 1 },
+    ]);
+  });
+
+  test("names each stretch without work for the wait that caused it", () => {
+    const times = {
+      waitForAdmission: [0, 19],
+      shard: [20, 50],
+      waitForThread: [25, 50],
+      encode: [60, 70],
+      waitForReader: [70, 99],
+    };
+    const spans = Object.entries(times).map(([kind, [start, end]]): any => ({ kind, start, end }));
+    expect(withIdleStretches(spans, 100).map(({ kind, start, end }) => `${kind} ${start}-${end}`)).toEqual([
+      "waitForAdmission 0-20",
+      "shard 20-50",
+      "mainLoop 50-60",
+      "encode 60-70",
+      "waitForReader 70-100",
     ]);
   });
 });
@@ -97,6 +117,11 @@ describe("completion", () => {
     ["SELECT c| FROM clicks", ["country", '"say ""hi"""', "ABS("]],
     ['SELECT t.| FROM "a.b" t', ['"order"']],
     ["SELECT s| FROM sys.segments", ["size", "ABS("]],
+    ["SELECT COUNT(*) AS cnt, 1 + country n FROM clicks ORDER BY c|", ["cnt", "n", "country", '"say ""hi"""', "ABS("]],
+    ['SELECT b.| FROM clicks c JOIN "a.b" AS b ON TRUE', ['"order"']],
+    ["SELECT s.| FROM clicks JOIN sys.segments s ON TRUE", ["size"]],
+    ["WITH top AS (SELECT 1) SELECT * FROM clicks JOIN |", ["top", "clicks", '"a.b"', "sys.segments"]],
+    ["SELECT 1 AS one FROM clicks; SELECT s| FROM sys.segments", ["size", "ABS("]],
     ["SELECT 'c|", undefined],
     ["SELECT 1 -- c|", undefined],
     ["SELECT 1 AS c|", undefined],
@@ -146,41 +171,85 @@ describe("the SQL that the console writes", () => {
   });
 });
 
+/** The cursor is at `|`, or the selection between two. */
+test.each([
+  ["SELECT 1;| SELECT 2", "SELECT 1"],
+  ["SELECT 1; |\nSELECT 2", "SELECT 1"],
+  ["SELECT 1;\n|-- two\nSELECT 2", "SELECT 2"],
+  ["SELECT 1;\nSELECT ';'|, 2;\nSELECT 3", "SELECT ';', 2"],
+  ["SELECT 1;\n\n|", "SELECT 1"],
+  ["|\nSET a = 1; SELECT 1; SELECT 2", "SET a = 1; SELECT 1"],
+  ["SELECT * FROM (|SELECT 2|)", "SELECT 2"],
+  ["-- nothing|", undefined],
+])("in %j the statement is %j", (text, sql) => {
+  const from = text.indexOf("|");
+  expect(statementAt(text.replaceAll("|", ""), { from, to: Math.max(from, text.lastIndexOf("|") - 1) })?.sql).toBe(sql);
+});
+
+test.each([
+  [
+    '{"a":[9007199254740993,{}],"b,":"x\\": {"}',
+    '{\n  "a": [\n    9007199254740993,\n    {}\n  ],\n  "b,": "x\\": {"\n}',
+  ],
+  ["{not, json}", "{not, json}"],
+])("the cell %s opens as %j", (text, shown) => expect(indented(text)).toBe(shown));
+
 describe("a chart", () => {
   test.each([
     [
       { t: "TIMESTAMP", k: "VARCHAR", n: "BIGINT" },
-      { x: 0, labels: [1], measures: [2] },
+      { type: "Line", x: 0, y: 2, by: [1] },
     ],
     [
       { k: "VARCHAR", n: "BIGINT", m: "DOUBLE" },
-      { x: undefined, labels: [0], measures: [1, 2] },
+      { type: "Bars", x: 0, y: 1, by: [] },
     ],
     [
-      { n: "BIGINT", m: "DOUBLE" },
-      { x: 0, labels: [], measures: [1] },
+      { account: "BIGINT", n: "BIGINT" },
+      { type: "Bars", x: 0, y: 1, by: [] },
+    ],
+    [
+      { t: "DATE", shop_id: "BIGINT", n: "BIGINT" },
+      { type: "Line", x: 0, y: 2, by: [1] },
     ],
     [{ t: "TIMESTAMP", k: "VARCHAR" }, undefined],
   ])("of %j is %j", (types, shape) =>
     expect(shapeOf({ columns: columns(types), rows: [], isCut: false })).toEqual(shape),
   );
 
+  const drawn = (...rows: Value[][]) => linesOf({ columns: [], rows, isCut: false }, { x: 0, by: [1], y: 2 });
+
   test("sorts its points, and neither adds up nor loses those at the same place", () => {
-    const rows = [
-      [2n, "a", 5n],
-      [1n, "a", 1n],
-      [1n, "b", "NaN"],
-      [2n, "a", 7n],
-      [null, "b", 9n],
-    ];
-    expect(linesOf({ columns: [], rows, isCut: false }, 0, [1], 2)).toEqual({
-      xs: [1, 2, 2],
+    expect(
+      drawn([2n, "a", 5n], [1n, "a", 1n], [1n, "b", "NaN"], [2n, "a", 7n], [3n, "a", 0n], [null, "b", 9n]),
+    ).toMatchObject({
+      places: [{ at: 1 }, { at: 2 }, { at: 2 }, { at: 3 }],
       series: [
-        { label: "a", values: [1, 5, 7] },
-        { label: "b", values: [null, undefined, undefined] },
+        { label: "a", values: [1, 5, 7, 0] },
+        { label: "b", values: [null, null, undefined, null] },
       ],
-      seriesLeftOut: 0,
+      rowsLeftOut: 1,
     });
+  });
+
+  test.each([
+    [["2025-01-01T00:00Z", "2025-01-01T01:00Z", "2025-01-01T22:00Z"], [1, 1, null, 1], [3]],
+    [["2025-01-01", "2025-02-01", "2025-03-01"], [1, 1, 1], []],
+    [
+      ["2025-01-01T00:00Z", "2025-01-01T21:00Z"],
+      [1, null, 1],
+      [0, 2],
+    ],
+    [["2025-01-01"], [1], [0]],
+  ])("at %j has the values %j, and dots at %j", (times, values, dots) => {
+    const [series] = drawn(...times.map((time) => [time, "a", 1n])).series;
+    expect([series!.values, lonePoints(series!.values)]).toEqual([values, dots]);
+  });
+
+  test("keeps null apart from text, and every digit of a long", () => {
+    const { series } = drawn([1n, null, 9007199254740993n], [1n, "null", 3n], [1n, "NULL", 2n], [1n, "", 1n]);
+    expect(series.map(({ label }) => label)).toEqual(["NULL", "'null'", "'NULL'", "''"]);
+    expect(series[0]!.texts).toEqual(["9007199254740993"]);
   });
 });
 

@@ -90,12 +90,12 @@ test("a dry run tells what the rules would drop, and writes nothing", async () =
   const { storage, catalog } = await threeDays();
   await catalog.setRules("other", [{ type: "loadByInterval", interval: daysText(0, 9) }]);
   const before = new Map(storage.objects);
-  expect(await previewRetention(catalog, "_default", [DROP], NOW)).toMatchObject({
+  expect(await previewRetention({ catalog }, "_default", [DROP], NOW)).toMatchObject({
     dropped: [
       { dataSource: "events", version: null, segments: 3 },
       { dataSource: "other", version: null, intervals: [daysText(10, 11)] },
     ],
   });
-  expect(await previewRetention(catalog, "other", [], NOW)).toEqual({ dropped: [] });
+  expect(await previewRetention({ catalog }, "other", [], NOW)).toEqual({ dropped: [] });
   expect(storage.objects).toEqual(before);
 });

@@ -133,6 +133,8 @@ test("a job history that cannot grow keeps its records in memory, and writes the
     createdAt,
     finishedAt: createdAt,
     error: null,
+    dryRun: false,
+    stats: null,
     report: "x".repeat(10_000),
   });
   const stored = () => database.prepare("SELECT id FROM jobs ORDER BY id").pluck().all();

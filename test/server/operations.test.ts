@@ -86,7 +86,7 @@ describe("authentication", () => {
     );
   });
 
-  test.each(["/", "/metrics", "/status", "/thaw/v1/status", "/druid/v2/datasources", "/elsewhere"])(
+  test.each(["/console/setup", "/metrics", "/status", "/thaw/v1/status", "/druid/v2/datasources", "/elsewhere"])(
     "GET %s needs it",
     async (path) =>
       expect(await as().call("GET", path)).toMatchObject({ status: 401, body: { errorCode: "unauthorized" } }),

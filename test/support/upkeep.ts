@@ -26,11 +26,14 @@ export const days = (first: number, end: number) => ({ start: first * DAY, end: 
 export const daysText = (first: number, end: number): string =>
   [first, end].map((day) => new Date(day * DAY).toISOString()).join("/");
 
+/** No segment has an object to read, so one that is cut counts whole. */
+export const unread = (catalog: Catalog) => ({ catalog, visibleRows: async () => undefined });
+
 export const runDrop = async (catalog: Catalog, request: object = {}) =>
-  drop.run({ catalog }, drop.parse({ type: "drop", dataSource: "events", ...request }), OPTIONS);
+  drop.run(unread(catalog), drop.parse({ type: "drop", dataSource: "events", ...request }), OPTIONS);
 
 export const runRestore = async (catalog: Catalog, request: object = {}) =>
-  restore.run({ catalog }, restore.parse({ type: "restore", dataSource: "events", ...request }), OPTIONS);
+  restore.run(unread(catalog), restore.parse({ type: "restore", dataSource: "events", ...request }), OPTIONS);
 
 export const runVacuum = async (storage: DeepStorage, catalog: Catalog, request: object = {}) =>
   vacuumStore(storage, { catalog, logger }, vacuum.parse({ type: "vacuum", ...request }), OPTIONS);

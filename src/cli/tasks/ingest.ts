@@ -54,7 +54,7 @@ async function ingest(
     if ("spec" in found) return await runTask(specTask(found.spec, command), flags);
     if (file?.isFile() && flags.url === undefined) return await ingestData({ files: inputs });
     if (!file?.isFile() && flags.datasource === undefined) throw invalidInput(`--datasource: is required for ${name}`);
-    return await ingestData({ stream: found.data, name });
+    return await ingestData({ stream: found.data, name, streamBytes: file?.size });
   } finally {
     // A pipe that is still open would keep the process alive.
     stream.destroy();

@@ -12,22 +12,21 @@ type Reword = (text: string) => string;
 
 const quoted = (name: string): string => JSON.stringify(name);
 
-function intervalsText(intervals: readonly string[]): string {
+export function intervalsText(intervals: readonly string[]): string {
   const shown = intervals.slice(0, INTERVALS_SHOWN).map((interval) => interval.replaceAll("T00:00:00.000Z", ""));
   const more = intervals.length - shown.length;
   return shown.join(", ") + (more > 0 ? ` and ${counted(more, "more interval")}` : "");
 }
 
-type Stored = { rows: number; segments: number; bytes: number; intervals: string[] };
+type Stored = { rows: number; segments: number; segmentsCut?: number; bytes: number; intervals: string[] };
 
-const storedText = ({ rows, segments, bytes, intervals }: Stored): string =>
+const storedText = ({ rows, segments, segmentsCut, bytes, intervals }: Stored): string =>
   segments === 0
     ? "no rows"
-    : `${counted(rows, "row")} (${counted(segments, "segment")}, ${formatBytes(bytes)}) in ${intervalsText(intervals)}`;
+    : `${counted(rows, "row")} (${segmentsCut ? "part of " : ""}${counted(segments, "segment")}, ${formatBytes(bytes)}) in ${intervalsText(intervals)}`;
 
-/** The counts are upper bounds if the interval covers only part of a segment, since the log counts whole segments. */
 export const segmentsText = (summary: SegmentSummary): string =>
-  (summary.segmentsCut > 0 ? "at most " : "") + storedText(summary);
+  (summary.segmentsCut > 0 && !summary.isExact ? "at most " : "") + storedText(summary);
 
 const objectsText = ({ objects, bytes }: { objects: number; bytes: number }, kind: string): string =>
   `${counted(objects, `${kind} object`)} (${formatBytes(bytes)})`;

@@ -16,9 +16,9 @@ const runningText = (progress: number, { waitingFor }: Waiting): string =>
 const listing = (tasks: Omit<TaskState, "report">[]): string[] =>
   tableLines(
     COLUMNS,
-    tasks.map(({ id, dataSource, status, progress, createdAt, stats }) => [
+    tasks.map(({ id, dataSource, dryRun, status, progress, createdAt, stats }) => [
       new Date(createdAt).toISOString().replace(/\.\d+/, ""),
-      status === "running" ? runningText(progress, stats ?? {}) : status,
+      (status === "running" ? runningText(progress, stats ?? {}) : status) + (dryRun ? " (dry run)" : ""),
       dataSource ?? "",
       id,
     ]),

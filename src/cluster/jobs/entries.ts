@@ -39,12 +39,12 @@ export const isRunning = ({ state }: TaskEntry): boolean => state.status === "ru
 export function newEntry(
   token: string,
   { id, createdAt }: Pick<TaskState, "id" | "createdAt">,
-  { type, dataSource, stats, buildsSegments, isRepeatable }: Omit<TaskWork, "run">,
+  { type, dataSource, dryRun = false, stats, buildsSegments, isRepeatable }: Omit<TaskWork, "run">,
 ): TaskEntry {
   const unfinished = { status: "running", finishedAt: null, error: null, errorCode: null, report: null } as const;
   return {
     token,
-    state: { id, type, dataSource, createdAt, ...unfinished, progress: 0, stats, node: null },
+    state: { id, type, dataSource, dryRun, createdAt, ...unfinished, progress: 0, stats, node: null },
     runner: null,
     isQueued: true,
     attempts: 0,

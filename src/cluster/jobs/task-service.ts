@@ -1,4 +1,5 @@
 // Tasks in a cluster: those that any node could run go to the queue, and any node answers for all of them.
+import { runKey } from "../../catalog/jobs.ts";
 import { messageOf, ThawError } from "../../core/errors.ts";
 import {
   LISTED_TASKS,
@@ -10,7 +11,7 @@ import {
 } from "../../jobs/task.ts";
 import { prepareTask } from "../../jobs/task-types.ts";
 import { randomName } from "../identity.ts";
-import { pause } from "../../core/repeat.ts";
+import { pause } from "../link.ts";
 import {
   admitted,
   endedBy,
@@ -82,10 +83,10 @@ export function clusterTaskService(parts: JobParts, runner: Runner, queue: Queue
     const unfinished = stateStore.unfinished();
     const shared = stateStore.entries().map((entry) => stateOf(entry, unfinished));
     const active = runner.states().map((state) => ({ ...state, report: undefined }));
-    const byId = new Map<string, TaskState>();
+    const byRun = new Map<string, TaskState>();
     for (const state of [...active, ...own.states().map((own) => here(own)), ...shared])
-      byId.set(state.id, latestOf(byId.get(state.id), state)!);
-    return [...byId.values()].sort((a, b) => b.createdAt - a.createdAt).slice(0, LISTED_TASKS);
+      if (!byRun.has(runKey(state))) byRun.set(runKey(state), state);
+    return [...byRun.values()].sort((a, b) => b.createdAt - a.createdAt).slice(0, LISTED_TASKS);
   }
 
   async function cancel(id: string): Promise<void> {

@@ -5,6 +5,7 @@ import type { FetchSettings } from "../../storage/fetch-plan.ts";
 import { counted, formatBytes, formatCount, formatDuration, formatShare, percent } from "../format.ts";
 import { type Loaded, usePolled } from "../hooks.ts";
 import { Figures } from "../widgets.tsx";
+import { PlanTree } from "./plan-tree.tsx";
 import { Waterfall } from "./waterfall.tsx";
 
 export const useTrace = (number: number | string): Loaded<QueryTrace> =>
@@ -35,8 +36,16 @@ function Coalescing({ spans, settings }: { spans: Span[]; settings: FetchSetting
   );
 }
 
-export function Cost({ query, settings }: { query: QueryTrace; settings: FetchSettings }) {
-  const { stats, spans, durationMs } = query;
+export function Cost({
+  query,
+  settings,
+  resultRows,
+}: {
+  query: QueryTrace;
+  settings: FetchSettings;
+  resultRows?: number;
+}) {
+  const { stats, spans, stages, durationMs } = query;
   const projections = stats.projections.map(({ name, segments }) => `${name} (${counted(segments, "segment")})`);
   return (
     <>
@@ -53,6 +62,7 @@ export function Cost({ query, settings }: { query: QueryTrace; settings: FetchSe
       {projections.length > 0 && <p>Answered from projections: {projections.join(", ")}</p>}
       {stats.bytesSpilled > 0 && <p>Spilled {formatBytes(stats.bytesSpilled)} to disk to stay within its memory.</p>}
       {stats.fallbacks.length > 0 && <p>Ran row by row, without a kernel: {stats.fallbacks.join(", ")}</p>}
+      {stages.length > 0 && <PlanTree {...{ stages, durationMs, resultRows }} />}
       {spans.length > 0 && <Waterfall spans={spans} durationMs={durationMs} />}
       <Coalescing spans={spans} settings={settings} />
     </>

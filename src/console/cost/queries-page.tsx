@@ -2,12 +2,13 @@
 import { useState } from "preact/hooks";
 import type { ConsoleSetup } from "../../server/console/index.ts";
 import type { LoggedQuery, QueryTrace } from "../../server/console/query-log.ts";
-import { CancelButton, Empty, Problem, Status, Table } from "../widgets.tsx";
+import { Empty, Problem, Status, Table } from "../widgets.tsx";
+import { request } from "../api.ts";
 import { formatBytes, formatCount, formatDuration, formatMoment } from "../format.ts";
-import { linkTo, usePolled } from "../hooks.ts";
+import { linkTo, useAction, usePolled } from "../hooks.ts";
 import { Cost, useTrace } from "./cost.tsx";
 
-type Props = { setup: ConsoleSetup; onEdit: (sql: string) => void };
+type Props = { setup: ConsoleSetup };
 
 const clientOf = ({ user, address }: LoggedQuery): string => (user === null ? address : `${user} at ${address}`);
 
@@ -15,27 +16,33 @@ const clientOf = ({ user, address }: LoggedQuery): string => (user === null ? ad
 const hasWholeSql = ({ kind, text, body, isBodyCut }: QueryTrace): boolean =>
   !isBodyCut && (text !== body || (kind === "sql" && !/^\s*\{/.test(body)));
 
-function QueryDetail({ number, setup, onEdit }: Props & { number: string }) {
+function QueryDetail({ number, setup }: Props & { number: string }) {
   const { data: query, error } = useTrace(number);
+  const cancel = useAction();
   return (
     <section class="card">
       <div class="toolbar">
-        <a href={linkTo("queries")}>Queries</a> /<h1>Query {number}</h1>
+        <a href={linkTo("queries")}>Queries</a> /
+        <h1>{query ? `Query of ${formatMoment(query.createdAt)}` : "Query"}</h1>
         {query && <Status {...query} />}
         {query?.status === "running" && (
-          <CancelButton label="Cancel query" path={`thaw/v1/traces/${query.number}/cancel`} />
-        )}
-        {query && hasWholeSql(query) && (
-          <button class="end" onClick={() => onEdit(query.text)}>
-            Open in the editor
+          <button
+            onClick={() => cancel.run(() => request(`thaw/v1/traces/${query.number}/cancel`, { method: "POST" }))}
+          >
+            Cancel query
           </button>
         )}
+        {query && hasWholeSql(query) && (
+          <a class="button end" href={linkTo("sql", query.text)}>
+            Open in the editor
+          </a>
+        )}
       </div>
-      <Problem message={error ?? query?.error} />
+      <Problem message={error ?? cancel.error ?? query?.error} />
       {query && (
         <>
           <p class="note">
-            {formatMoment(query.createdAt)}, from {clientOf(query)}
+            From {clientOf(query)}
             {query.id !== null && `, with the id ${query.id}`}
           </p>
           <pre tabIndex={0}>{query.isBodyCut ? `${query.text}…` : query.text}</pre>

@@ -1,8 +1,9 @@
+import { useMemo } from "preact/hooks";
 import type { Span } from "../../core/trace.ts";
 import { formatBytes, formatCount, formatDuration, percent } from "../format.ts";
 import { useMarkCursor } from "../hooks.ts";
 import { Legend } from "../widgets.tsx";
-import { type Track, tracksOf, categoryOf, titleOf } from "./tracks.ts";
+import { type Track, tracksOf, categoryOf, titleOf, withIdleStretches } from "./tracks.ts";
 
 const ROW_PIXELS = { most: 18, least: 3 };
 const TRACK_PIXELS = 130;
@@ -32,7 +33,8 @@ function ticksUpTo(ms: number): number[] {
 const rowPixels = ({ rows }: Track): number =>
   Math.max(ROW_PIXELS.least, Math.min(ROW_PIXELS.most, Math.floor(TRACK_PIXELS / rows)));
 
-export function Waterfall({ spans, durationMs }: { spans: Span[]; durationMs: number }) {
+export function Waterfall({ spans: traced, durationMs }: { spans: Span[]; durationMs: number }) {
+  const spans = useMemo(() => withIdleStretches(traced, durationMs), [traced]);
   const { at, choose, onKeyDown } = useMarkCursor(spans.length);
   const chosen = at === undefined ? undefined : spans[at];
   const whole = Math.max(durationMs, ...spans.map(({ end }) => end));

@@ -9,7 +9,7 @@ import { useMarkCursor } from "../hooks.ts";
 const DRAG_PIXELS = 6;
 
 const describe = (bar: SegmentGroup): string =>
-  `${formatInterval(bar)}: ${counted(bar.segments, "segment")}, ${counted(bar.rows, "row")}, ` +
+  `${formatInterval(bar)}: ${counted(bar.segments, "segment")}, ${bar.isExact ? "" : "at most "}${counted(bar.rows, "row")}, ` +
   `${formatBytes(bar.bytes)}, ${formatShare(bar.cachedBytes, bar.bytes)} cached`;
 
 type Props = { bars: SegmentGroup[]; onZoom: (interval: Interval) => void; onZoomOut: () => void };

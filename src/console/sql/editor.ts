@@ -1,13 +1,13 @@
 // CodeMirror, set up for Thaw's SQL. Tab moves the focus as usual, unless a completion is on offer.
-import { acceptCompletion, autocompletion, closeCompletion, selectedCompletion } from "@codemirror/autocomplete";
+import { acceptCompletion, autocompletion, closeCompletion, completionKeymap } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { SQLDialect } from "@codemirror/lang-sql";
 import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
 import { setDiagnostics } from "@codemirror/lint";
-import { Prec } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { tagHighlighter, tags } from "@lezer/highlight";
 import { complete, type Vocabulary } from "./completion.ts";
+import { statementAt, type Statement } from "./statement.ts";
 import { KEYWORDS, TYPES } from "./words.ts";
 
 export type Editor = ReturnType<typeof createEditor>;
@@ -35,23 +35,23 @@ function typeOverSelection({ inputType, data }: InputEvent, view: EditorView): b
   return true;
 }
 
-/** After a word that is typed in full, Enter is meant as a new line. */
-function dropNeedlessCompletion(view: EditorView): boolean {
-  const label = selectedCompletion(view.state)?.label;
-  const { head } = view.state.selection.main;
-  if (label && view.state.sliceDoc(Math.max(0, head - label.length), head) === label) closeCompletion(view);
-  return false;
-}
+/** Enter is not among these: it always makes a new line. */
+const COMPLETION_KEYS = [
+  ...completionKeymap.filter(({ key }) => key !== "Enter"),
+  { key: "Tab", run: acceptCompletion },
+];
 
 const POSITION = /^line (\d+), column (\d+): /;
 const TOKEN_AT_START = /^(?:"(?:[^"]|"")*"|'(?:[^']|'')*'|[\p{L}\p{N}_$]+|\S)/u;
 
-function showError(view: EditorView, message: string): void {
+/** Marks the place that a message about the statement names, if it names one and the statement is still there. */
+function showError(view: EditorView, { sql, start }: Statement, message: string): void {
   const { doc } = view.state;
   const [prefix, line, column] = POSITION.exec(message) ?? [];
-  if (!prefix || Number(line) > doc.lines) return;
-  const { from: lineStart, to: lineEnd } = doc.line(Number(line));
-  const from = Math.min(lineStart + Number(column) - 1, lineEnd);
+  if (!prefix || doc.sliceString(start, start + sql.length) !== sql) return;
+  const first = doc.lineAt(start);
+  const { from: lineStart, to: lineEnd } = doc.line(Math.min(doc.lines, first.number + Number(line) - 1));
+  const from = Math.min(Math.max(start, lineStart) + Number(column) - 1, lineEnd);
   const to = from + (TOKEN_AT_START.exec(doc.sliceString(from, lineEnd))?.[0].length ?? 0);
   const diagnostic = { from, to, severity: "error", message: message.slice(prefix.length) } as const;
   view.dispatch(setDiagnostics(view.state, [diagnostic]), { selection: { anchor: from }, scrollIntoView: true });
@@ -89,20 +89,16 @@ export function createEditor(parent: HTMLElement, { text, vocabulary, onRun, onC
       history(),
       bracketMatching(),
       placeholder("SELECT …"),
-      Prec.highest(keymap.of([{ key: "Enter", run: dropNeedlessCompletion }])),
-      autocompletion({ override: [(context) => complete(vocabulary(), context)], icons: false }),
-      keymap.of([{ key: "Mod-Enter", run }, { key: "Tab", run: acceptCompletion }, ...defaultKeymap, ...historyKeymap]),
+      autocompletion({ override: [(context) => complete(vocabulary(), context)], icons: false, defaultKeymap: false }),
+      keymap.of([{ key: "Mod-Enter", run }, ...COMPLETION_KEYS, ...defaultKeymap, ...historyKeymap]),
     ],
   });
   return {
-    text: () => view.state.doc.toString(),
-    /** Both can be undone. */
-    replace: (insert: string) =>
-      view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert }, selection: { anchor: 0 } }),
+    /** The selected text, or else the statement at the cursor. */
+    statement: () => statementAt(view.state.doc.toString(), view.state.selection.main),
     insert: (inserted: string) => view.dispatch(view.state.replaceSelection(inserted)),
-    /** Marks the place that a message about `sql` names, if it names one and `sql` is still the text. */
-    showError: (sql: string, message: string) =>
-      sql === view.state.doc.toString() ? showError(view, message) : undefined,
+    showError: (statement: Statement, message: string) => showError(view, statement, message),
+    destroy: () => view.destroy(),
     focus: () => view.focus(),
   };
 }

@@ -1,31 +1,17 @@
 import { useState } from "preact/hooks";
 import type { Value } from "../../core/values.ts";
 import { counted } from "../format.ts";
-import { type Column, Table } from "../widgets.tsx";
+import { type Column, Switch, Table } from "../widgets.tsx";
+import { Cell } from "./cell.tsx";
 import { Chart } from "./chart.tsx";
-import { cellText, type Result } from "./result.ts";
+import type { Result } from "./result.ts";
 import { isNumeric } from "./words.ts";
-
-const MAX_CELL_LENGTH = 2000;
-
-function cellOf(cell: Value) {
-  if (cell === null || cell === "") return <i class="note">{cell === null ? "null" : "empty"}</i>;
-  const text = cellText(cell);
-  if (typeof cell === "bigint" || typeof cell === "number") return text;
-  const rest = text.length - MAX_CELL_LENGTH;
-  return (
-    <span>
-      {text.slice(0, MAX_CELL_LENGTH)}
-      {rest > 0 && <i class="note"> and {counted(rest, "more character")}</i>}
-    </span>
-  );
-}
 
 const tableColumns = ({ columns }: Result): Column<Value[]>[] =>
   columns.map(({ name, sqlType }, at) => ({
     title: [name, <small>{sqlType}</small>],
     kind: isNumeric(sqlType) ? "number" : undefined,
-    cell: (row) => cellOf(row[at]!),
+    cell: (row) => <Cell value={row[at]!} column={name} />,
   }));
 
 type Props = { id: string; result: Result; isDark: boolean; onDownload: () => void };
@@ -36,13 +22,7 @@ export function ResultView({ id, result, isDark, onDownload }: Props) {
   return (
     <section class="card result" aria-label="Result">
       <div class="toolbar">
-        <span class="switch" role="group" aria-label="Show as">
-          {["Table", "Chart"].map((name) => (
-            <button aria-pressed={name === view} onClick={() => setView(name)}>
-              {name}
-            </button>
-          ))}
-        </span>
+        <Switch label="Show as" names={["Table", "Chart"]} value={view} onChange={setView} />
         <span class="note">{result.isCut ? `The first ${rows}; there are more` : rows}</span>
         <button class="end" onClick={onDownload}>
           {result.isCut ? "Run again for a CSV of all rows" : "Download CSV"}
@@ -51,7 +31,8 @@ export function ResultView({ id, result, isDark, onDownload }: Props) {
       {view === "Table" ? (
         <Table key={id} label="Rows" columns={tableColumns(result)} rows={result.rows} />
       ) : (
-        <Chart key={id} result={result} isDark={isDark} />
+        // The user's choice of chart lasts for as long as results have the same columns.
+        <Chart key={JSON.stringify(result.columns)} result={result} isDark={isDark} />
       )}
     </section>
   );

@@ -12,7 +12,7 @@ const MAX_CSV_BYTES = 2 ** 30;
 export type Run = { sql: string; id: string; signal: AbortSignal };
 
 /** `crypto.randomUUID` exists only on HTTPS and on localhost. */
-export const newQueryId = (): string => `console-${crypto.getRandomValues(new BigUint64Array(1))[0]!.toString(36)}`;
+export const randomName = (): string => crypto.getRandomValues(new BigUint64Array(1))[0]!.toString(36);
 
 /** Once a response has begun, a failure only breaks the connection. The daemon keeps the reason. */
 async function whyBroken({ id, signal }: Run): Promise<Error> {

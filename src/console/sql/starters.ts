@@ -10,7 +10,19 @@ const YEAR_10000 = Date.UTC(10_000, 0, 1);
 
 export type Starter = { title: string; sql: string };
 
-export function startersFor({ name, columns, bytes, start, end }: DataSourceSummary): Starter[] {
+/** A table whose rows all have one time describes things, and one that has a text column of the same name can join it. */
+function joinTo({ name, columns }: DataSourceSummary, others: DataSourceSummary[]) {
+  for (const other of others.filter((each) => each.name !== name && each.minTime === each.maxTime)) {
+    const texts = other.columns.filter(({ sqlType }) => sqlType === "VARCHAR").map((column) => column.name);
+    const key = texts.find((text) => columns.some((column) => column.name === text));
+    const label = texts.findLast((text) => text !== key);
+    if (key !== undefined && label !== undefined) return { table: other.name, key: quoteName(key), label };
+  }
+  return undefined;
+}
+
+export function startersFor(source: DataSourceSummary, others: DataSourceSummary[] = []): Starter[] {
+  const { name, columns, bytes, start, end } = source;
   const since = end - WEEK_MS;
   const isCut = bytes > SMALL_BYTES && since > Math.max(start, 0) && end < YEAR_10000;
   const from = `FROM ${quoteName(name)}${isCut ? `\nWHERE __time >= TIMESTAMP '${formatMoment(since)}'` : ""}`;
@@ -24,5 +36,16 @@ export function startersFor({ name, columns, bytes, start, end }: DataSourceSumm
   ];
   if (text === undefined) return starters;
   const top = `SELECT ${quoteName(text)}, COUNT(*) AS "rows"\n${from}\nGROUP BY 1\nORDER BY 2 DESC\nLIMIT 20`;
-  return [...starters, { title: `Top ${text}`, sql: top }];
+  starters.push({ title: `Top ${text}`, sql: top });
+  const join = isCut ? undefined : joinTo(source, others);
+  if (!join) return starters;
+  const joined = [
+    `SELECT TIME_FLOOR(t.__time, '${period}') AS "${unit}", j.${quoteName(join.label)}, COUNT(*) AS "rows"`,
+    `FROM ${quoteName(name)} t JOIN ${quoteName(join.table)} j ON t.${join.key} = j.${join.key}`,
+    "GROUP BY 1, 2\nORDER BY 1",
+  ];
+  return [...starters, { title: `Join for ${join.label}`, sql: joined.join("\n") }];
 }
+
+/** What the editor holds on a first visit. */
+export const firstQuery = ([first]: DataSourceSummary[]): string => (first ? startersFor(first)[0]!.sql : "");

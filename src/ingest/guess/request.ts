@@ -28,6 +28,8 @@ const SHAPE = z
     files: z.array(nonEmpty).min(1, "must not be empty"),
     data: z.string(),
     stream: z.custom<AsyncIterable<Uint8Array | string>>(isAsyncIterable, "expected a stream or an async iterable"),
+    // Only for progress, which a stream of unknown length cannot show.
+    streamBytes: z.int().min(0),
     rows: z.custom<AsyncIterable<object> | Iterable<object>>(
       (value) => isAsyncIterable(value) || has(Symbol.iterator)(value),
       "expected an iterable of objects",

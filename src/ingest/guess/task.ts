@@ -5,6 +5,7 @@ import { stringifyJson } from "../../core/json.ts";
 import { parseInterval } from "../../core/time/iso.ts";
 import { TIME_COLUMN, type ColumnSchema, type ColumnType, type LongSqlType } from "../../core/types.ts";
 import { atField, suggestion } from "../../core/validation.ts";
+import type { Value } from "../../core/values.ts";
 import type { ParseHints, SegmentMetadata } from "../../segment/header.ts";
 import { formatValue } from "../rows/fit.ts";
 import { EXACT_DIGITS } from "../rows/numerals.ts";
@@ -103,6 +104,18 @@ function rollupOf({ metadata = [] }: ExistingSchema, dataSource: string, notes: 
   return first;
 }
 
+const PREVIEW_ROWS = 20;
+
+/** Each is a row's time, and then its values as the input has them, in the order of the schema's columns. */
+function firstRows({ columns }: Sample, { times }: TimeGuess, schema: GuessedSchema): Value[][] {
+  const cellsOf = (name: string): Cell[] => columns.get(name)?.slice(0, 10 * PREVIEW_ROWS) ?? [];
+  const cells = schema.columns.map(({ name }) => new Map(cellsOf(name).map(({ row, value }) => [row, value])));
+  const rows = new Set(times.size > 0 ? times.keys() : cells.flatMap((column) => [...column.keys()]));
+  return [...rows]
+    .slice(0, PREVIEW_ROWS)
+    .map((row) => [times.get(row) ?? null, ...cells.map((column) => column.get(row) ?? null)]);
+}
+
 export function taskFromSample(sample: Sample, request: ParsedRequest, existing: ExistingSchema, inputSource: object) {
   const { dataSource, replace = false, interval, appendId, allowTypeChanges } = request;
   if (sample.rows === 0 && existing.columns.length === 0) throw invalidInput(`${sample.name} holds no rows`);
@@ -195,5 +208,10 @@ export function taskFromSample(sample: Sample, request: ParsedRequest, existing:
     columns: guesses.map(({ name, type, sqlType }) => ({ name, type, ...(sqlType && { sqlType }) })),
   };
   // As it would be read back from a file: without the options that are not set.
-  return { task: JSON.parse(JSON.stringify(task)) as object, schema, notes: sample.notes };
+  return {
+    task: JSON.parse(JSON.stringify(task)) as object,
+    schema,
+    notes: sample.notes,
+    firstRows: firstRows(sample, time, schema),
+  };
 }

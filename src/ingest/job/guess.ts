@@ -30,7 +30,7 @@ type RequestInputs = { inputs: Input[]; sampled: Input[]; inputSource: object };
 type InputContext = Access & { signal: AbortSignal; spillDir: string };
 
 /** How much of a stream is buffered for sampling: more than the sample takes, in any encoding and with read-ahead. */
-const STREAM_HEAD_BYTES = 4 * SAMPLE_BYTES;
+export const STREAM_HEAD_BYTES = 4 * SAMPLE_BYTES;
 
 /** Parquet is read from its end, so a stream of it goes to disk first. */
 async function savedInput(name: string, chunks: Chunks, context: InputContext): Promise<Input> {
@@ -44,7 +44,7 @@ async function savedInput(name: string, chunks: Chunks, context: InputContext): 
   return fileInput({ name, path, bytes: (await stat(path)).size, isPipe: false });
 }
 
-async function streamInputs(name: string, chunks: Chunks, context: InputContext): Promise<RequestInputs> {
+async function streamInputs(name: string, chunks: Chunks, context: InputContext, bytes = 0): Promise<RequestInputs> {
   const iterator = abortable(chunks, context.signal);
   // Not awaited, since the stream may have stalled in the middle of a read.
   context.onClose(() => void iterator.return(undefined).catch(() => {}));
@@ -52,7 +52,7 @@ async function streamInputs(name: string, chunks: Chunks, context: InputContext)
   try {
     const head = await readHead(iterator, STREAM_HEAD_BYTES);
     const open = () => prefixed(head, iterator);
-    if (!isParquet(head)) return { inputs: [{ name, bytes: 0, open }], sampled: [bytesInput(name, head)], inputSource };
+    if (!isParquet(head)) return { inputs: [{ name, bytes, open }], sampled: [bytesInput(name, head)], inputSource };
     const inputs = [await savedInput(name, open(), context)];
     return { inputs, sampled: inputs, inputSource };
   } catch (error) {
@@ -113,7 +113,7 @@ async function localInputs(names: string[], context: InputContext): Promise<Requ
 async function requestInputs(request: ParsedRequest, context: InputContext): Promise<RequestInputs> {
   const { files, data, stream, rows, uploads, name } = request;
   if (uploads) return uploadedInputs(uploads, context);
-  if (stream) return streamInputs(name ?? "the stream", bytesOfStream(stream), context);
+  if (stream) return streamInputs(name ?? "the stream", bytesOfStream(stream), context, request.streamBytes);
   if (rows) return streamInputs(name ?? "rows", linesOfRows(rows), context);
   if (data !== undefined) {
     const inputs = [bytesInput(name ?? "inline data", Buffer.from(data))];
@@ -126,7 +126,7 @@ async function requestInputs(request: ParsedRequest, context: InputContext): Pro
 
 export type GuessedTask = Awaited<ReturnType<typeof guessTask>>;
 
-export function existingOf(catalog: Catalog, dataSource: string): ExistingSchema {
+function existingOf(catalog: Catalog, dataSource: string): ExistingSchema {
   const { schemas, columns } = storedSchemas(catalog, dataSource);
   const metadata = schemas.map((schema) => schema.metadata);
   return { columns, parseHints: mergeHabits(metadata.map(({ habits }) => habits)), metadata };

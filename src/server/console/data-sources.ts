@@ -1,7 +1,7 @@
-// Datasources and their segments, with how much of each is cached. All of it comes from memory.
+// Datasources and their segments, with how much of each is cached.
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import type { SegmentRecord } from "../../catalog/segments.ts";
+import { visibleParts } from "../../catalog/segments.ts";
 import { ThawError } from "../../core/errors.ts";
 import { groupBy } from "../../core/group-by.ts";
 import { ETERNITY, overlaps, type Interval } from "../../core/interval.ts";
@@ -13,44 +13,64 @@ import type { Services } from "../../node/services.ts";
 export const MAX_BARS = 240;
 const SEGMENTS_A_PAGE = 50;
 
-/** Sizes are as stored in the bucket, `cachedBytes` too. A segment that is partly replaced counts whole. */
+/** Sizes are as stored in the bucket, `cachedBytes` too. A segment that is partly replaced takes its whole size. */
 type Amounts = { rows: number; bytes: number; cachedBytes: number };
 
-export type SegmentResidency = Interval & Amounts & { id: string; key: string; isHot: boolean };
-export type SegmentGroup = Interval & Amounts & { segments: number };
+/** The times of the first and last visible rows. Unless `isExact`, they and `rows` take in hidden rows too. */
+type Extent = { isExact: boolean; minTime: number | null; maxTime: number | null };
+
+/** The interval is that of the time chunks, or of the rows where those have no end. */
+export type SegmentResidency = Interval & Amounts & Extent & { id: string; key: string; isHot: boolean };
+export type SegmentGroup = Interval & Amounts & Extent & { segments: number };
 
 export type TableColumn = { name: string; sqlType: string };
 export type DataSourceSummary = SegmentGroup & { name: string; columns: TableColumn[] };
 
-export type SegmentListing = ReturnType<typeof listSegments>;
+export type SegmentListing = Awaited<ReturnType<typeof listSegments>>;
 
-type Dependencies = Pick<Services, "catalog" | "loader">;
+type Dependencies = Pick<Services, "catalog" | "loader" | "visibleRows">;
 
-/** By start time. Each spans its visible descriptors, or its rows if its interval has no end. */
-function segmentsOf({ catalog, loader }: Dependencies, dataSource: string): SegmentResidency[] {
-  const spans = new Map<SegmentRecord, Interval>();
-  for (const { segment, interval } of catalog.descriptors(dataSource, [ETERNITY]))
-    spans.set(segment, { start: spans.get(segment)?.start ?? interval.start, end: interval.end });
-  return Array.from(spans, ([segment, { start, end }]) => ({
-    id: segment.id,
-    key: segment.key,
-    start: start === ETERNITY.start ? Math.min(segment.minTime, end - 1) : start,
-    end: end === ETERNITY.end ? Math.max(segment.maxTime, start) + 1 : end,
-    rows: segment.rows,
-    bytes: segment.bytes,
-    cachedBytes: loader.cachedBytesOf(segment),
-    isHot: loader.hotBytesOf(segment.id) > 0,
-  })).sort((a, b) => a.start - b.start);
+/** By start time. A segment that is partly hidden has its times read, once. */
+async function segmentsOf({ catalog, loader, visibleRows }: Dependencies, dataSource: string) {
+  const segments: SegmentResidency[] = [];
+  for (const part of visibleParts(catalog.descriptors(dataSource, [ETERNITY]))) {
+    const { segment, visible } = part;
+    const extent = await visibleRows(part);
+    const { rows, minTime, maxTime } = extent ?? segment;
+    const [{ start }, { end }] = [visible[0]!, visible.at(-1)!];
+    segments.push({
+      id: segment.id,
+      key: segment.key,
+      start: start === ETERNITY.start ? Math.min(segment.minTime, end - 1) : start,
+      end: end === ETERNITY.end ? Math.max(segment.maxTime, start) + 1 : end,
+      rows,
+      isExact: extent !== undefined,
+      minTime: rows > 0 ? minTime : null,
+      maxTime: rows > 0 ? maxTime : null,
+      bytes: segment.bytes,
+      cachedBytes: loader.cachedBytesOf(segment),
+      isHot: loader.hotBytesOf(segment.id) > 0,
+    });
+  }
+  return segments.sort((a, b) => a.start - b.start);
 }
 
 /** `segments` ascend by start, and are not empty. */
 function sum(segments: readonly SegmentResidency[]): SegmentGroup {
   const total = (field: keyof Amounts): number => segments.reduce((sum, segment) => sum + segment[field], 0);
+  const extreme = (field: "minTime" | "maxTime", pick: (a: number, b: number) => number): number | null =>
+    segments.reduce<number | null>(
+      (best, { [field]: time }) => (time === null ? best : pick(best ?? time, time)),
+      null,
+    );
   return {
     start: segments[0]!.start,
     end: segments.reduce((latest, { end }) => Math.max(latest, end), -Infinity),
     segments: segments.length,
     rows: total("rows"),
+    isExact: segments.every(({ isExact }) => isExact),
+    minTime: extreme("minTime", Math.min),
+    maxTime: extreme("maxTime", Math.max),
     bytes: total("bytes"),
     cachedBytes: total("cachedBytes"),
   };
@@ -81,9 +101,9 @@ const listParameters = z.strictObject({
   page: z.coerce.number().int().min(0).default(0),
 });
 
-function listSegments(services: Dependencies, parameters: unknown) {
+async function listSegments(services: Dependencies, parameters: unknown) {
   const { dataSource, page, ...interval } = validate(listParameters, parameters, "");
-  const all = segmentsOf(services, dataSource);
+  const all = await segmentsOf(services, dataSource);
   if (all.length === 0) throw new ThawError("notFound", `there is no datasource ${JSON.stringify(dataSource)}`);
   const wanted = all.filter((segment) => overlaps(segment, interval));
   return {
@@ -97,10 +117,14 @@ function listSegments(services: Dependencies, parameters: unknown) {
 }
 
 export function dataSourceRoutes(app: FastifyInstance, services: Dependencies): void {
-  app.get("/thaw/v1/datasources", (): DataSourceSummary[] =>
-    services.catalog
-      .dataSources()
-      .map((name) => ({ name, ...sum(segmentsOf(services, name)), columns: columnsOf(services, "druid", name) })),
-  );
+  app.get("/thaw/v1/datasources", async () => {
+    const summaries: DataSourceSummary[] = [];
+    for (const name of services.catalog.dataSources()) {
+      const segments = await segmentsOf(services, name);
+      // It may have been dropped while another was being counted.
+      if (segments.length > 0) summaries.push({ name, ...sum(segments), columns: columnsOf(services, "druid", name) });
+    }
+    return summaries;
+  });
   app.get("/thaw/v1/segments", ({ query }) => listSegments(services, query));
 }

@@ -5,9 +5,12 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { fetchSettingsOf } from "../../config/settings.ts";
 import { builtFile, packageVersion } from "../../core/package-files.ts";
 import { sqlTables } from "../../execution/sql/tables.ts";
+import { STREAM_HEAD_BYTES } from "../../ingest/job/guess.ts";
 import type { Runtime } from "../../node/runtime.ts";
 import { listRoutines } from "../../sql/functions/index.ts";
+import { OPEN } from "../authentication.ts";
 import { columnsOf, dataSourceRoutes } from "./data-sources.ts";
+import { previewRoutes } from "./previews.ts";
 import { queryLogRoutes, type QueryLog } from "./query-log.ts";
 
 const FILE_TYPES = {
@@ -48,6 +51,7 @@ function setupFor({ user }: FastifyRequest, { config, services }: Runtime) {
     version: packageVersion(),
     user: user?.name ?? null,
     mayWrite: user === null || user.role === "read-write",
+    previewBytes: STREAM_HEAD_BYTES,
     cacheMaxBytes: config["cache.maxBytes"],
     fetchSettings: fetchSettingsOf(config),
     functions: listRoutines(),
@@ -60,14 +64,15 @@ function setupFor({ user }: FastifyRequest, { config, services }: Runtime) {
 }
 
 export function consoleRoutes(app: FastifyInstance, runtime: Runtime, log: QueryLog): void {
-  app.get("/", async (_request, reply) => {
+  // The page and its files hold no data, and have the form to sign in with.
+  app.get("/", OPEN, async (_request, reply) => {
     const nonce = randomBytes(16).toString("base64");
     const page = await readFile(builtFile("console/index.html"), "utf8");
     reply.headers({ ...FILE_HEADERS, "Content-Security-Policy": policyWith(nonce) }).type("text/html; charset=utf-8");
     return Buffer.from(page.replace("{{nonce}}", nonce));
   });
   for (const [name, type] of Object.entries(FILE_TYPES)) {
-    app.get(`/console/${name}`, async (_request, reply) => {
+    app.get(`/console/${name}`, OPEN, async (_request, reply) => {
       const content = await readFile(builtFile(`console/${name}`));
       reply.headers(FILE_HEADERS).type(type);
       return content;
@@ -75,5 +80,6 @@ export function consoleRoutes(app: FastifyInstance, runtime: Runtime, log: Query
   }
   app.get("/console/setup", (request) => setupFor(request, runtime));
   queryLogRoutes(app, log);
+  previewRoutes(app, runtime);
   dataSourceRoutes(app, runtime.services);
 }
