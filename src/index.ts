@@ -1,6 +1,7 @@
 export type { IngestJob, Job, MaintenanceJob, QueryJob, SqlJob } from "./api/handles.ts";
 export type { IngestRequest, MaintenanceRequest, QueryRequest, SqlRequest } from "./api/requests.ts";
 export type { LookupEntries, RulesOptions, SqlOptions, SubmitOptions } from "./api/requests.ts";
+export type { BadRow, RowWriter, WriterOptions } from "./api/writer.ts";
 export type { JobStatus } from "./catalog/jobs.ts";
 export type { Rule } from "./catalog/rules.ts";
 export type { ConnectOptions } from "./client/index.ts";

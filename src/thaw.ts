@@ -30,11 +30,12 @@ import {
   type SubmitOptions,
 } from "./api/requests.ts";
 import { snapshot, snapshotRequest } from "./api/snapshot.ts";
+import { RowWriter, type WriterOptions } from "./api/writer.ts";
 import type { Rule } from "./catalog/rules.ts";
 import { DaemonClient, type ConnectOptions } from "./client/index.ts";
 import { configFromObject, loadConfig } from "./config/load.ts";
 import type { ThawConfig } from "./config/settings.ts";
-import { invalidInput } from "./core/errors.ts";
+import { invalidInput, ThawError } from "./core/errors.ts";
 import { emptyStats } from "./core/query-stats.ts";
 import { validate } from "./core/validation.ts";
 import { isSqlRequest, type Explanation } from "./execution/explain.ts";
@@ -71,6 +72,8 @@ function refusal(type: string, error: unknown): AnyJob {
 /** A Thaw node inside this process, or a daemon's. */
 export class Thaw implements AsyncDisposable {
   readonly #host: JobHost;
+  readonly #writers = new Set<RowWriter>();
+  #closing: Promise<void> | undefined;
 
   private constructor(host: JobHost) {
     this.#host = host;
@@ -133,6 +136,14 @@ export class Thaw implements AsyncDisposable {
     return tableFromIPC(chunks);
   }
 
+  /** A stream that takes rows one by one, and makes each visible within about a second. Throws for a bad name or option. */
+  writer(dataSource: string, options: WriterOptions = {}): RowWriter {
+    if (this.#closing) throw new ThawError("unavailable", "Thaw is closed");
+    const writer = new RowWriter(this.#host.writeRows, dataSource, options);
+    this.#writers.add(writer);
+    return writer.once("close", () => this.#writers.delete(writer));
+  }
+
   /** What a native query, or SQL as `{ query, parameters, context }`, would fetch. It reads no column data. */
   async explain(query: object, options: SubmitOptions = {}): Promise<Explanation> {
     const input = snapshot(isSqlRequest(query) ? sqlBodyOf({ type: "sql", ...query }, "objectLines") : query);
@@ -174,13 +185,23 @@ export class Thaw implements AsyncDisposable {
     return this.#host.status();
   }
 
-  /** Fails the jobs that are still running, and stops every thread or connection. A daemon goes on. */
+  /**
+   * Closes the writers, fails the jobs that are still running, and stops every thread or connection. A daemon goes on.
+   * Rejects, once all has stopped, if a writer could not store its rows.
+   */
   close(): Promise<void> {
-    return this.#host.close();
+    return (this.#closing ??= this.#close());
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #close(): Promise<void> {
+    const open = [...this.#writers].filter((writer) => !writer.destroyed);
+    const drained = open.length > 0 ? await Promise.allSettled(open.map((writer) => writer.close())) : [];
+    await this.#host.close();
+    for (const outcome of drained) if (outcome.status === "rejected") throw outcome.reason;
   }
 
   #start(type: string, request: { type: string }, options: SubmitOptions): AnyJob {

@@ -7,7 +7,7 @@ export type HostedSql = HostedQuery & Pick<RunningSql, "columns">;
 export type HostedTask = Pick<RunningTask, "job" | "stats" | "report" | "finished">;
 
 /** Where the jobs of the library and of the command run: a `Runtime` in this process, or a daemon's client. */
-export type JobHost = Pick<Runtime, "rules" | "setRules" | "lookups" | "close"> & {
+export type JobHost = Pick<Runtime, "rules" | "setRules" | "lookups" | "writeRows" | "supervisors" | "close"> & {
   query(input: unknown, options: QueryOptions): HostedQuery;
   explain(input: unknown, options: QueryOptions): HostedQuery;
   sql(input: unknown, options: QueryOptions): HostedSql;

@@ -211,13 +211,20 @@ export const damagedLog = (location: string, problem: string): ThawError =>
 export const newerLog = (location: string, feature: string): ThawError =>
   new ThawError("unsupported", `${location} has ${feature}, which this release cannot read; upgrade Thaw`);
 
-export function encodeLogObject<K extends keyof Contents>(type: K, content: Contents[K]): Uint8Array {
-  const stored = { ...content } as Partial<Checkpoint>;
+/** Leaves out the later tables that are empty, so that a store which uses none of them stays in the first format. */
+function storedCheckpoint(checkpoint: Checkpoint): { stored: object; format: number } {
+  const stored: Partial<Checkpoint> = { ...checkpoint };
   for (const table of LATER_TABLES) if (stored[table]?.length === 0) delete stored[table];
-  const isLater = type === "checkpoint" && (LATER_TABLES.some((table) => stored[table]) || "skipsTo" in stored.head!);
+  const isLater = LATER_TABLES.some((table) => table in stored) || checkpoint.head.skipsTo !== undefined;
+  return { stored, format: isLater ? FORMAT_WITH_LATER_TABLES : FORMAT_VERSION };
+}
+
+export function encodeLogObject<K extends keyof Contents>(type: K, content: Contents[K]): Uint8Array {
+  const { stored, format } =
+    type === "checkpoint" ? storedCheckpoint(content as Checkpoint) : { stored: content, format: FORMAT_VERSION };
   const bytes = Buffer.concat([Buffer.alloc(PAYLOAD_AT), packr.pack(stored)]);
   bytes.write(MAGIC[type], "latin1");
-  bytes.writeUInt32LE(isLater ? FORMAT_WITH_LATER_TABLES : FORMAT_VERSION, FORMAT_AT);
+  bytes.writeUInt32LE(format, FORMAT_AT);
   bytes.writeUInt32LE(crc32(bytes.subarray(FORMAT_AT)), CHECKSUM_AT);
   return bytes;
 }

@@ -19,7 +19,7 @@ export type Answer = { body: AsyncIterable<Uint8Array>; stats(): Promise<unknown
 export type TaskWatcher = { signal: AbortSignal; onProgress: (progress: number, stats: object) => void };
 
 /** Where a command does its work: in this process, or on a daemon. Each call starts from the latest commit. */
-export type Backend = Pick<JobHost, "rules" | "setRules" | "lookups" | "close"> & {
+export type Backend = Pick<JobHost, "rules" | "setRules" | "lookups" | "supervisors" | "close"> & {
   ask(kind: QueryKind, request: unknown, signal: AbortSignal): Promise<Answer>;
   /** Resolves to the report. */
   runTask(task: object, watcher: TaskWatcher): Promise<object>;
@@ -42,6 +42,7 @@ const workOn = (host: JobHost): Omit<Backend, "tasks" | "task" | "cancelTask"> =
   rules: () => host.rules(),
   setRules: (dataSource, rules, options) => host.setRules(dataSource, rules, options),
   lookups: host.lookups,
+  supervisors: host.supervisors,
   close: () => host.close(),
 });
 

@@ -9,6 +9,7 @@ import { addQueryCommand } from "./query.ts";
 import { addRulesCommand } from "./rules.ts";
 import { Interrupted, stopOnSignals } from "./backend.ts";
 import { addSqlCommand } from "./sql/command.ts";
+import { addStreamCommand } from "./stream.ts";
 import { addIngestCommand } from "./tasks/ingest.ts";
 import { addMaintenanceCommands } from "./tasks/maintenance.ts";
 import { addTasksCommand } from "./tasks/tasks.ts";
@@ -25,6 +26,7 @@ const program = new Command("thaw")
   .exitOverride();
 
 addIngestCommand(program);
+addStreamCommand(program);
 addSqlCommand(program);
 addQueryCommand(program);
 addLookupCommand(program);

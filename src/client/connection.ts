@@ -25,6 +25,8 @@ export type ConnectOptions = {
 export type Call = {
   method?: "POST" | "DELETE";
   body?: unknown;
+  /** Sent as they are, in place of `body`. */
+  bytes?: Uint8Array;
   /** Sent in place of `body`, while the answer is read. */
   frames?: AsyncIterable<Uint8Array>;
   /** Whether the call changes nothing, and so may be sent twice. */
@@ -127,8 +129,8 @@ export class Connection {
   }
 
   #request(route: string, call: Call): Promise<http.IncomingMessage> {
-    const { method, body, frames, onlyReads, signal } = call;
-    const content = body === undefined ? undefined : stringifyJson(body);
+    const { method, body, bytes, frames, onlyReads, signal } = call;
+    const content = body === undefined ? bytes : stringifyJson(body);
     const headers = {
       ...(this.#options.headers as http.OutgoingHttpHeaders),
       "Content-Type": frames ? FRAMES_TYPE : "application/json",

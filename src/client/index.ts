@@ -11,6 +11,7 @@ import type { NodeStatus } from "../node/runtime.ts";
 import { Connection, type ConnectOptions } from "./connection.ts";
 import type { QueryKind } from "./frames.ts";
 import { startRemoteQuery } from "./query.ts";
+import { remoteRowWriting, remoteSupervisors } from "./streams.ts";
 import { shutDownTask, startRemoteTask } from "./task.ts";
 
 // A daemon's lookups.
@@ -41,6 +42,8 @@ type Started = Pick<HostedQuery, "job" | "finished">;
 
 export class DaemonClient implements JobHost {
   readonly lookups = remoteLookups(() => this.#open());
+  readonly supervisors = remoteSupervisors(() => this.#open());
+  readonly writeRows = remoteRowWriting(() => this.#open());
   readonly #connection: Connection;
   readonly #running = new Set<Started>();
   /** Tasks go one after another, so that the daemon queues them in the order of their submission. */

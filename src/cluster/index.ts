@@ -88,6 +88,12 @@ export async function joinCluster(runtime: Runtime, urlOf: () => string | null):
     follow: (task) => runner.follow(task),
     watchUpload: (id, isStarved) => runner.watchUpload(id, isStarved),
     awaitEarlier: (job, work) => runner.awaitEarlier(job, work),
+    shareOfWork() {
+      const nodes = new Rendezvous([self, ...members.compatible().filter(({ isDraining }) => !isDraining)]);
+      return (work) => !draining.signal.aborted && nodes.ownerOf(work).id === self.id;
+    },
+    spreadCommits: () => commits.spread(),
+    unfinishedTasks: () => stateStore.unfinished().map(({ state }) => state),
     status: () => ({
       nats: link.session ? "connected" : "unreachable",
       queue: stateStore.streams.status(),

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect, type ConnectionOptions, type Msg, type NatsConnection } from "@nats-io/transport-node";
 import type { Logger } from "pino";
 import { messageOf, ThawError } from "../core/errors.ts";
+import { pause } from "../core/repeat.ts";
 
 /** One connection. Its signal aborts when it ends, and nothing that was begun on it goes on. */
 export type Session = { nats: NatsConnection; signal: AbortSignal };
@@ -21,10 +22,6 @@ export type LinkOptions = {
 export const BEATS_PER_TIMEOUT = 5;
 
 export const unreachable = (): ThawError => new ThawError("unavailable", "NATS cannot be reached");
-
-/** Ends early, and without an error, when the signal aborts. */
-export const pause = (ms: number, signal: AbortSignal): Promise<void> =>
-  sleep(ms, undefined, { signal }).catch(() => {});
 
 /** Sends a message that may be lost, ignoring the error that the client throws after its connection has closed. */
 export function ifConnected(send: () => unknown): void {

@@ -2,8 +2,9 @@
 import type { Msg } from "@nats-io/transport-node";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
+import { pause } from "../core/repeat.ts";
 import { nodeFacts, type LostNode, type NodeDescription, type NodeState } from "../node/cluster.ts";
-import { BEATS_PER_TIMEOUT, ifConnected, pause, type Link, type Session } from "./link.ts";
+import { BEATS_PER_TIMEOUT, ifConnected, type Link, type Session } from "./link.ts";
 
 /** A heartbeat's reply. Nodes of other releases read it, so fields may be added but never changed. */
 const memberSchema = nodeFacts.extend({

@@ -1,6 +1,6 @@
 // From a stage's partial results to its final rows.
 import { listsBuckets } from "../engine/aggregation/aggregate.ts";
-import { bucketSpans, rowSpan, withRows, type DataSpan } from "../engine/aggregation/buckets.ts";
+import { bucketSpans, rowSpan, withRows, withStreamedJoined, type DataSpan } from "../engine/aggregation/buckets.ts";
 import type { EncodedRows, ResultFacts } from "../engine/engine.ts";
 import { builtInEngine, keysOfRounds } from "../engine/engines.ts";
 import type { BatchRef } from "../engine/exchange/batch-ref.ts";
@@ -14,8 +14,9 @@ import { sortInRanges } from "./sorting.ts";
 export type ResultChunk = BatchRef | EncodedRows;
 
 /** What the segments or the batches that a stage reads say about its buckets. */
-export function resultFacts(sink: Sink, spans: readonly DataSpan[]): ResultFacts {
+export function resultFacts(sink: Sink, given: readonly DataSpan[]): ResultFacts {
   if (!("buckets" in sink) || !sink.buckets) return { bucketSpans: [], firstTime: 0 };
+  const spans = withStreamedJoined(given);
   const earliest = spans.reduce((time, span) => Math.min(time, rowSpan(span).start), Infinity);
   const startsAtData = sink.buckets.startsAtData && withRows(spans).length > 0;
   return {

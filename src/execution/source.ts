@@ -25,6 +25,7 @@ export function tableDescriptors({ snapshot }: Execution, name: string, interval
     interval,
     minTime: segment.minTime,
     maxTime: segment.maxTime,
+    isStreamed: segment.isStreamed,
     segmentId: () => druidSegmentId(name, segment),
   }));
 }

@@ -44,10 +44,19 @@ const PARTITIONINGS = { dynamic: true, hashed: true, single_dim: true, range: tr
 const rowLimit = z.preprocess((rows) => (rows === -1 ? undefined : rows), z.int().positive().optional());
 const ROW_LIMITS = { maxRowsPerSegment: rowLimit, targetRowsPerSegment: rowLimit, targetPartitionSize: rowLimit };
 
+/** The most rows of a segment, wherever in a `tuningConfig` that is written. */
+export function rowLimitOf(input: unknown, path: string): number | undefined {
+  const options = readOptions(input, path, { ...ROW_LIMITS, partitionsSpec: unparsed }, { ignored: "any" });
+  const partitionsSpec = options.partitionsSpec ?? { type: "dynamic" };
+  const partitions = readOptions(partitionsSpec, `${path}.partitionsSpec`, ROW_LIMITS, { ignored: "any" });
+  readType({ type: "dynamic", ...partitionsSpec }, `${path}.partitionsSpec`, PARTITIONINGS);
+  return [partitions, options].flatMap(
+    (limits) => limits.maxRowsPerSegment ?? limits.targetRowsPerSegment ?? limits.targetPartitionSize ?? [],
+  )[0];
+}
+
 export function parseTuning(input: unknown, path: string) {
   const shape = {
-    ...ROW_LIMITS,
-    partitionsSpec: unparsed,
     blockRows: z.int().min(16).max(MAX_BLOCK_ROWS).multipleOf(16).default(MAX_BLOCK_ROWS),
     forceGuaranteedRollup: z.boolean().default(false),
     refuseRowsOutsideIntervals: z.boolean().default(false),
@@ -56,14 +65,8 @@ export function parseTuning(input: unknown, path: string) {
     maxSavedParseExceptions: z.int().min(0).default(10),
   };
   const options = readOptions(input, path, shape, { ignored: "any" });
-  const partitionsSpec = options.partitionsSpec ?? { type: "dynamic" };
-  const partitions = readOptions(partitionsSpec, `${path}.partitionsSpec`, ROW_LIMITS, { ignored: "any" });
-  readType({ type: "dynamic", ...partitionsSpec }, `${path}.partitionsSpec`, PARTITIONINGS);
-  const [maxRowsPerSegment = DEFAULT_SEGMENT_ROWS] = [partitions, options].flatMap(
-    (limits) => limits.maxRowsPerSegment ?? limits.targetRowsPerSegment ?? limits.targetPartitionSize ?? [],
-  );
   return {
-    maxRowsPerSegment,
+    maxRowsPerSegment: rowLimitOf(input, path) ?? DEFAULT_SEGMENT_ROWS,
     blockRows: options.blockRows,
     forceGuaranteedRollup: options.forceGuaranteedRollup,
     refuseRowsOutsideIntervals: options.refuseRowsOutsideIntervals,
@@ -102,7 +105,7 @@ function parseIoConfig(input: unknown, path: string, schema: DataSchema) {
   } as const;
 }
 
-const TASK_CONTEXT = {
+export const TASK_CONTEXT = {
   storeEmptyColumns: z.boolean().default(true),
   allowTypeChanges: z.boolean().default(false),
   appendId: nonEmpty.max(255).optional(),

@@ -16,7 +16,7 @@ export type MaintenanceProgress = { done: number; total: number } & Waiting;
 
 export const TASK_TYPES: readonly string[] = ["ingest", "index_parallel", ...MAINTENANCE_TYPES];
 
-const REWRITES: readonly string[] = ["compact", "delete"];
+export const REWRITES: readonly string[] = ["compact", "delete"];
 
 export const noMaintenanceProgress = (): MaintenanceProgress => ({ done: 0, total: 0 });
 

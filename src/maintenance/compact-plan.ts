@@ -82,10 +82,11 @@ const wantedShape = (shape: Shape, target: Target): Shape => ({
   order: target.sortOrder.length > 0 ? union(target.sortOrder, [TIME_COLUMN], shape.order) : shape.order,
 });
 
-/**
- * `shapes` are those of the chunk's inputs. A segment of more than half the target is left out of merges, or every
- * small append would have it rewritten. The result is empty once no two segments that remain would go into one.
- */
+/** A segment of more than half the target is left out of merges, or every small append would have it rewritten. */
+export const isFull = (shape: Shape, { maxRowsPerSegment }: Target, buildBytes: number): boolean =>
+  shape.rows > (maxRowsPerSegment ?? DEFAULT_SEGMENT_ROWS) / 2 || memoryBytes(shape) > buildBytes / 2;
+
+/** `shapes` are those of the chunk's inputs. The result is empty once no two segments that remain would go into one. */
 export function planChunk({ inputs }: Chunk, shapes: readonly Shape[], target: Target, buildBytes: number): Unit[] {
   const targetRows = target.maxRowsPerSegment ?? DEFAULT_SEGMENT_ROWS;
   const fullness = (rows: number, bytes: number): number => Math.max(rows / targetRows, bytes / buildBytes);
@@ -105,7 +106,7 @@ export function planChunk({ inputs }: Chunk, shapes: readonly Shape[], target: T
     const isNeeded = !seemsRight(input, target) || !isSorted(shapes[index]!, target);
     const shape = wantedShape(shapes[index]!, target);
     const alone = { inputs: [input], shape, bytes: memoryBytes(shape), isNeeded };
-    if (!isNeeded && fullness(shape.rows, alone.bytes) > 0.5) continue;
+    if (!isNeeded && isFull(shape, target, buildBytes)) continue;
     if (!packs.some((pack) => absorbs(pack, alone))) packs.push(alone);
   }
   return packs

@@ -91,7 +91,7 @@ async function planUnits(context: RewriteContext, chunks: readonly Chunk[], targ
  * How large a segment comes out is known only once it is built: rollup shrinks it, and a split leaves parts that may
  * go together. So chunks with new segments are planned again until nothing is left to do, and a second job finds none.
  */
-async function compactAll(
+export async function compactAll(
   context: RewriteContext,
   found: RewriteInput[],
   request: CompactRequest,

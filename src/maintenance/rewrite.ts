@@ -34,14 +34,17 @@ export type Swap = { remove: RewriteInput[]; add: RewriteInput[]; scope?: Rewrit
 type Work = (context: RewriteContext) => Promise<Swap>;
 type RewriteJob = Pick<MaintenanceOptions, "signal" | "threads"> &
   Pick<RewriteContext, "dataSource" | "keys"> &
-  Pick<QuerySetup, "maxQueryMemory">;
-type RewriteRequest = { type: Rewrite["kind"]; dataSource: string; dryRun: boolean };
+  Pick<QuerySetup, "maxQueryMemory"> & { keepAliveMs?: number };
+type RewriteRequest = { type: Rewrite["kind"]; dataSource: string; dryRun: boolean; isAutomatic?: boolean };
 
 /** Lower than any query's priority, unless the query asks for less. */
 const PRIORITY = -1000;
 
 /** A full build takes over half a gigabyte, and the process has queries to answer too. */
 const MAX_BUILDS = 2;
+
+/** A stream's merges come every few seconds, and starting a thread costs more than one of them. */
+const AUTOMATIC_KEEP_ALIVE_MS = 60_000;
 
 /** Enough to keep reading while the threads build. Rows wait on disk, so this costs little memory. */
 const AT_ONCE = 6;
@@ -69,11 +72,11 @@ export async function withContext<T>(
   job: RewriteJob,
   work: (context: RewriteContext) => Promise<T>,
 ): Promise<T> {
-  const { signal, threads, dataSource, keys, maxQueryMemory } = job;
+  const { signal, threads, dataSource, keys, maxQueryMemory, keepAliveMs } = job;
   const { deepStorage, limits = DEFAULT_LIMITS } = services;
   const options = { signal, priority: PRIORITY, stats: emptyStats(), onProgress() {} };
   await using execution = new Execution(services, options, { maxQueryMemory });
-  const pool = startIngestPool({ deepStorage }, Math.min(threads, MAX_BUILDS), execution.options.signal);
+  const pool = startIngestPool({ deepStorage }, Math.min(threads, MAX_BUILDS), execution.options.signal, keepAliveMs);
   let folder: Promise<string> | undefined;
   let spillFiles = 0;
   const newSpillFile = async () => join(await (folder ??= newSpillFolder(services.spillDir)), String(spillFiles++));
@@ -88,18 +91,20 @@ export async function withContext<T>(
 /** Commits all of what `work` returns, or none of it. `work` must choose its inputs before it first waits. */
 export async function runRewrite(
   services: RewriteServices,
-  { type: kind, dataSource, dryRun }: RewriteRequest,
-  options: MaintenanceOptions,
+  { type: kind, dataSource, dryRun, isAutomatic }: RewriteRequest,
+  options: Pick<MaintenanceOptions, "signal" | "threads">,
   work: Work,
 ): Promise<RewriteReport> {
   const { catalog, loader } = services;
-  await catalog.refresh();
+  // An automatic compaction has chosen its inputs already, and its commit checks that they are still visible.
+  if (!isAutomatic) await catalog.refresh();
   requireDataSource(catalog, dataSource);
   const startedAt = catalog.version();
   const keys: string[] = [];
   let isPublishing = false;
   try {
-    const swap = await withContext(services, { ...options, dataSource, keys }, work);
+    const keepAliveMs = isAutomatic ? AUTOMATIC_KEEP_ALIVE_MS : undefined;
+    const swap = await withContext(services, { ...options, dataSource, keys, keepAliveMs }, work);
     const replaced = swap.remove.filter(isPublished);
     const removed = await withExactRows(services, summarizeInputs(replaced), replaced);
     if (dryRun) return { dataSource, dryRun, version: null, removed, added: null };
@@ -118,8 +123,9 @@ export async function runRewrite(
       add: swap.add.map(({ segment, visible }) => ({ ...segment, visible })),
       startedAt,
       scope: swap.scope,
+      isAutomatic,
     });
-    const { version } = await catalog.amend(decide);
+    const { version } = await (isAutomatic ? catalog.amendAhead(decide) : catalog.amend(decide));
     const added = summarizeInputs(swap.add);
     return { dataSource, dryRun, version: replaced.length > 0 ? version : null, removed, added };
   } catch (error) {

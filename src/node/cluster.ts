@@ -2,7 +2,7 @@
 import { z } from "zod";
 import type { Peers } from "../execution/peers.ts";
 import type { JobControl } from "../jobs/job.ts";
-import type { RunningTask, TaskService, TaskWork } from "../jobs/task.ts";
+import type { RunningTask, TaskService, TaskState, TaskWork } from "../jobs/task.ts";
 import type { Ownership } from "../loader/hot-segments.ts";
 
 /** What a node reports of itself. Nodes of other releases read it, so fields may be added but never changed. */
@@ -50,6 +50,15 @@ export type Cluster = {
   watchUpload(id: string, isStarved: () => boolean): void;
   /** Resolves once the cluster's earlier tasks that this one must follow have ended, or cannot be asked after. */
   awaitEarlier(job: JobControl, work: TaskWork): Promise<void>;
+  /**
+   * Returns a function that tells whether the named work, such as a partition to read, falls to this node. Nodes may briefly
+   * disagree, so the work must be safe to do twice.
+   */
+  shareOfWork(): (work: string) => boolean;
+  /** Resolves once the live nodes have seen this node's commits, or have had their time to. */
+  spreadCommits(): Promise<void>;
+  /** The tasks that are queued or running on any node. */
+  unfinishedTasks(): TaskState[];
   status(): ClusterStatus;
   /** Stops taking new work. Running work continues, and a queued job that is aborted goes back to the queue. */
   drain(): void;

@@ -10,10 +10,11 @@ import { prepareNative } from "../execution/run.ts";
 import { prepareSql, type PreparedSql } from "../execution/sql/index.ts";
 import { BuildQueue } from "../ingest/job/build-queue.ts";
 import { externalReader } from "../ingest/job/external.ts";
+import type { WriteRows } from "../ingest/stream/rows.ts";
 import { Admission, type AdmissionLimits } from "../jobs/admission.ts";
 import { startQuery, type QueryOptions, type QueryWork, type RunningQuery } from "../jobs/query.ts";
 import { JobRegistry } from "../jobs/registry.ts";
-import { prepareTask } from "../jobs/task-types.ts";
+import { prepareTask, REWRITES } from "../jobs/task-types.ts";
 import {
   LISTED_TASKS,
   newTaskId,
@@ -31,6 +32,8 @@ import { applyRetention, previewRetention, type RetentionReport } from "../maint
 import type { Cluster } from "./cluster.ts";
 import { lookupService } from "./lookups.ts";
 import { createLogger, logLevelOf, startServices, type Role, type Services } from "./services.ts";
+import { Streams } from "./streams.ts";
+import { supervisorService } from "./supervisors.ts";
 
 const admissionLimits = (config: Config): AdmissionLimits => ({
   maxRunning: config["query.maxRunning"],
@@ -75,6 +78,11 @@ export class Runtime {
     this.#requireOpen();
     return this.services.catalog;
   });
+  readonly streams: Streams;
+  readonly supervisors = supervisorService(() => {
+    this.#requireOpen();
+    return { ...this.services, running: this.streams.supervisors };
+  });
   readonly #role: Role;
   readonly #admission: Admission;
   readonly #buildQueue = new BuildQueue();
@@ -89,6 +97,14 @@ export class Runtime {
     this.#role = role;
     this.#admission = new Admission(admissionLimits(config));
     this.services = services;
+    this.streams = new Streams({
+      services,
+      config: () => this.#config,
+      cluster: () => this.#cluster,
+      isBeingRewritten: (dataSource) => this.#isBeingRewritten(dataSource),
+      vacuum: () => this.task({ type: "vacuum" }, { isTrusted: true }).report,
+    });
+    services.supervisors = () => this.streams.describeSupervisors();
   }
 
   static async open(
@@ -99,6 +115,7 @@ export class Runtime {
     const runtime = new Runtime(config, role, await startServices(config, role, createLogger(config, role)));
     try {
       if (joinCluster) runtime.services.join((runtime.#cluster = await joinCluster(runtime)));
+      if (role === "daemon") runtime.streams.serve();
     } catch (error) {
       await runtime.close();
       throw error;
@@ -193,6 +210,12 @@ export class Runtime {
     return this.tasks.add(task);
   }
 
+  /** Takes JSON lines, and resolves once they are committed. */
+  readonly writeRows: WriteRows = async (dataSource, body, request) => {
+    this.#requireOpen();
+    return this.streams.writeRows(dataSource, body, request);
+  };
+
   /** Of the latest run with this id, or of the one that began at `createdAt`. */
   taskState(id: string, createdAt?: number): TaskState {
     const record = this.services.catalog.jobs.get(id, createdAt);
@@ -265,8 +288,14 @@ export class Runtime {
     const left = this.#cluster?.leave();
     const running = [...this.queries.running(), ...this.tasks.running()];
     for (const { job } of running) job.abort(new ThawError("unavailable", `Thaw closed before job ${job.id} finished`));
-    await Promise.all([...running.map(({ finished }) => finished), this.#retention, left]);
+    await Promise.all([...running.map(({ finished }) => finished), this.#retention, left, this.streams.close()]);
     await this.services.close();
+  }
+
+  #isBeingRewritten(name: string): boolean {
+    const own = this.tasks.running().map(({ work }) => work);
+    const others = this.#cluster?.unfinishedTasks() ?? [];
+    return [...own, ...others].some(({ type, dataSource }) => dataSource === name && REWRITES.includes(type));
   }
 
   #requireOpen(): void {

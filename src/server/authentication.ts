@@ -99,7 +99,9 @@ declare module "fastify" {
 /** The options of a route that changes nothing although its method is not GET, such as a query's. */
 export const READS = { config: { access: "read" } } as const;
 
+/** The options of a GET route that read-only users may not call. */
 export const WRITERS_ONLY = { config: { access: "write" } } as const;
+
 export const OPEN = { config: { access: "open" } } as const;
 
 /** A route that says nothing needs the read-write role unless it is a GET, so that a new one is never left open. */

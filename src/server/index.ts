@@ -18,6 +18,7 @@ import { metadataRoutes } from "./metadata.ts";
 import { metricsRoute } from "./metrics.ts";
 import { queryRoutes } from "./queries.ts";
 import { applyRetentionPeriodically, ruleRoutes } from "./rules.ts";
+import { streamRoutes } from "./streams.ts";
 import { taskRoutes } from "./tasks.ts";
 import { uploadRoute } from "./upload.ts";
 import { lookupRoutes } from "./lookups.ts";
@@ -94,6 +95,7 @@ function createApp(runtime: Runtime): FastifyInstance {
   uploadRoute(app, runtime);
   clientJobRoutes(app, runtime, queryLog);
   ruleRoutes(app, runtime);
+  streamRoutes(app, runtime);
   lookupRoutes(app, runtime);
   metadataRoutes(app, runtime);
   return app;

@@ -1,10 +1,11 @@
-// Prometheus metrics. No label holds a user's text, so the number of series is bounded.
+// Prometheus metrics. No label holds the text of a query or a row, so the number of series is bounded.
 import type { FastifyInstance } from "fastify";
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { QueryStats } from "../core/query-stats.ts";
 import type { JobControl } from "../jobs/job.ts";
 import type { ClusterStatus, NodeDescription, NodeState } from "../node/cluster.ts";
 import type { Runtime } from "../node/runtime.ts";
+import { addStreamMetrics } from "./stream-metrics.ts";
 
 const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
@@ -66,6 +67,7 @@ export function metricsRoute(app: FastifyInstance, runtime: Runtime): void {
     }
   }
   addGauges(GAUGES, () => runtime);
+  addStreamMetrics(registry, runtime.streams);
   const { cluster } = runtime;
   if (cluster) {
     addGauges(CLUSTER_GAUGES, () => cluster.status());

@@ -40,7 +40,10 @@ export type Fault =
   | { type: "ignoreRange" | "ignoreCondition" };
 
 /** Sees each request before the store does. It may delay it by returning a promise. */
-export type Interceptor = (request: S3Request) => Fault | undefined | void | Promise<Fault | undefined | void>;
+export type Interceptor = (
+  request: S3Request,
+  body: Buffer,
+) => Fault | undefined | void | Promise<Fault | undefined | void>;
 
 export type S3Server = {
   config(prefix: string): DeepStorageConfig;
@@ -103,7 +106,7 @@ export async function serveBucket(bucket: string, backend: Backend): Promise<S3S
     const request = { method: incoming.method!, url: incoming.url!, headers, body: await bodyOf(incoming) };
     const record = recordOf(request);
     requests.push(record);
-    const fault = (await interceptor?.(record)) ?? undefined;
+    const fault = (await interceptor?.(record, request.body)) ?? undefined;
     if (fault?.type === "stall") return;
     if (fault?.type === "reset") return void outgoing.destroy();
     const sent = deliver(outgoing, await answer(backend, request, fault), fault);

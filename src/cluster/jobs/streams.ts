@@ -16,7 +16,8 @@ import { messageOf } from "../../core/errors.ts";
 import { DAY } from "../../core/time/calendar.ts";
 import { untilAborted } from "../../loader/abort.ts";
 import type { QueueStatus } from "../../node/cluster.ts";
-import { pause, unreachable, type Link, type Session } from "../link.ts";
+import { pause } from "../../core/repeat.ts";
+import { unreachable, type Link, type Session } from "../link.ts";
 
 /** How many jobs of each class a node runs at once. One that builds segments takes every ingestion thread. */
 export const CONCURRENCY = { builds: 1, light: 4 };

@@ -11,7 +11,7 @@ import {
 } from "../../jobs/task.ts";
 import { prepareTask } from "../../jobs/task-types.ts";
 import { randomName } from "../identity.ts";
-import { pause } from "../link.ts";
+import { pause } from "../../core/repeat.ts";
 import {
   admitted,
   endedBy,

@@ -2,6 +2,7 @@
 import { findColumn, type Batch, type LongData } from "../../core/batch.ts";
 import { resourceLimit } from "../../core/errors.ts";
 import { bucketsOf, estimateBucketCount, type Granularity } from "../../core/granularity.ts";
+import { groupBy } from "../../core/group-by.ts";
 import { condense, type Interval } from "../../core/interval.ts";
 import { TIME_COLUMN } from "../../core/types.ts";
 import { CHUNK_ROWS, type ResultFacts, type ResultRows } from "../engine.ts";
@@ -10,7 +11,7 @@ import { inOrderOf, rankedRows, type Ranking } from "../sort.ts";
 const MAX_BUCKETS = 1_000_000;
 
 /** The part of a segment that a query sees, and the times of that segment's first and last rows. */
-export type DataSpan = { interval: Interval; minTime: number; maxTime: number };
+export type DataSpan = { interval: Interval; minTime: number; maxTime: number; isStreamed?: boolean };
 
 /** The span of the rows that the query can see. It is empty if the interval misses them all. */
 export const rowSpan = ({ interval, minTime, maxTime }: DataSpan): Interval => ({
@@ -20,6 +21,14 @@ export const rowSpan = ({ interval, minTime, maxTime }: DataSpan): Interval => (
 
 export const withRows = <T extends DataSpan>(spans: readonly T[]): T[] =>
   spans.filter((span) => rowSpan(span).start < rowSpan(span).end);
+
+/** Takes a time chunk's streamed segments as one, so that a result has the same buckets before and after they are merged. */
+export function withStreamedJoined(spans: readonly DataSpan[]): DataSpan[] {
+  const groups = groupBy(spans, (span) => (span.isStreamed ? `${span.interval.start}/${span.interval.end}` : span));
+  return Array.from(groups.values(), (own) =>
+    own.reduce((a, b) => ({ ...a, minTime: Math.min(a.minTime, b.minTime), maxTime: Math.max(a.maxTime, b.maxTime) })),
+  );
+}
 
 /** As in Druid, each segment has the buckets from its first row to its last, and there are none between segments. */
 export function bucketSpans(granularity: Granularity, spans: readonly DataSpan[]): Interval[] {

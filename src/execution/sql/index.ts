@@ -23,10 +23,13 @@ export type PreparedSql = PreparedQuery & {
 export type SqlText = Pick<SqlEnvironment, "parameters" | "context"> & { query: string };
 
 /** Plans against the catalog as it is at this moment. */
-export function planText({ catalog, external }: QueryServices, { query, parameters, context }: SqlText): SqlPlan {
+export function planText(
+  { catalog, external, supervisors }: QueryServices,
+  { query, parameters, context }: SqlText,
+): SqlPlan {
   const now = Date.now();
   const checkExternal = context.readOnly ? undefined : external?.check;
-  return planSql(query, { parameters, context, now, checkExternal, ...sqlTables(catalog, now) });
+  return planSql(query, { parameters, context, now, checkExternal, ...sqlTables(catalog, now, supervisors) });
 }
 
 /**

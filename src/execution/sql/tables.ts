@@ -4,6 +4,7 @@ import { TIME_COLUMN } from "../../core/types.ts";
 import type { SqlTable } from "../../sql/plan-types.ts";
 import { INFORMATION_SCHEMA, type SqlTables } from "./information-schema.ts";
 import { sysSegments } from "./sys-segments.ts";
+import { sysSupervisors, type SupervisorRow } from "./sys-supervisors.ts";
 import { LOOKUP_COLUMNS } from "../../expression/lookups.ts";
 
 type Schema = { tableNames: () => string[]; findTable: (name: string) => SqlTable | undefined };
@@ -32,7 +33,7 @@ const fixedSchema = (tables: [name: string, make: () => SqlTable][]): Schema => 
   findTable: (wanted) => tables.find(([name]) => name === wanted)?.[1](),
 });
 
-export function sqlTables(catalog: Catalog, now: number): SqlTables {
+export function sqlTables(catalog: Catalog, now: number, supervisors: () => SupervisorRow[] = () => []): SqlTables {
   const information = Object.entries(INFORMATION_SCHEMA);
   const schemas = new Map<string, Schema>([
     ["druid", { tableNames: () => catalog.dataSources(), findTable: (name) => dataSourceTable(catalog, name) }],
@@ -41,7 +42,13 @@ export function sqlTables(catalog: Catalog, now: number): SqlTables {
       "lookup",
       { tableNames: () => [...catalog.snapshot().lookups.keys()], findTable: (name) => lookupTable(catalog, name) },
     ],
-    ["sys", fixedSchema([["segments", () => sysSegments(catalog, now)]])],
+    [
+      "sys",
+      fixedSchema([
+        ["segments", () => sysSegments(catalog, now)],
+        ["supervisors", () => sysSupervisors(supervisors)],
+      ]),
+    ],
     // Tools written for other databases, Cube among them, ask in lower case. This spelling is not listed.
     [
       "information_schema",

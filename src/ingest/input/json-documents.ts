@@ -89,6 +89,14 @@ class ObjectSplitter {
   }
 }
 
+/** Rewrites a whole text. */
+export function asJsonLines(text: Uint8Array): Buffer {
+  const splitter = new ObjectSplitter();
+  const lines = splitter.rewrite(text);
+  splitter.finish();
+  return lines;
+}
+
 async function* documentSplits(text: Chunks, splitBytes: number): AsyncGenerator<InputSplit> {
   const splitter = new ObjectSplitter();
   let held: Uint8Array[] = [];

@@ -37,14 +37,19 @@ function jsonOf(data: unknown, depth: number): string {
 const numberText = (number: number): string =>
   Math.abs(number) > Number.MAX_SAFE_INTEGER ? number.toExponential() : String(number);
 
+/** One line of JSON, with its line break. Throws for a value that JSON cannot hold. */
+export function lineOfRow(row: unknown): string {
+  if (typeof row !== "object" || row === null || Array.isArray(row)) throw invalidInput("a row must be an object");
+  return `${jsonOf(row, 0)}\n`;
+}
+
 /** JSON lines, made as they are asked for. Row n is line n. */
 export async function* linesOfRows(rows: AsyncIterable<unknown> | Iterable<unknown>): Chunks {
   let [text, line] = ["", 0];
   for await (const row of rows) {
     line++;
     try {
-      if (typeof row !== "object" || row === null || Array.isArray(row)) throw invalidInput("a row must be an object");
-      text += `${jsonOf(row, 0)}\n`;
+      text += lineOfRow(row);
     } catch (error) {
       throw invalidInput(`line ${line}: ${(error as Error).message}`);
     }

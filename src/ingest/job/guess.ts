@@ -126,7 +126,7 @@ async function requestInputs(request: ParsedRequest, context: InputContext): Pro
 
 export type GuessedTask = Awaited<ReturnType<typeof guessTask>>;
 
-function existingOf(catalog: Catalog, dataSource: string): ExistingSchema {
+export function existingOf(catalog: Catalog, dataSource: string): ExistingSchema {
   const { schemas, columns } = storedSchemas(catalog, dataSource);
   const metadata = schemas.map((schema) => schema.metadata);
   return { columns, parseHints: mergeHabits(metadata.map(({ habits }) => habits)), metadata };

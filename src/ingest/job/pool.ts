@@ -27,6 +27,10 @@ function takeThreads(threads: number): Piscina {
     return piscina;
   }
   closeIdlePool();
+  return newIngestThreads(threads);
+}
+
+export function newIngestThreads(threads: number): Piscina {
   const piscina = new Piscina({
     filename: builtFile("workers/ingest.js"),
     minThreads: 0,
@@ -44,6 +48,7 @@ export function startIngestPool(
   context: Omit<JobContext, "stopped"> | Omit<ThreadContext, "stopped">,
   threads: number,
   signal: AbortSignal,
+  keepAliveMs = KEEP_ALIVE_MS,
 ) {
   const stopped = new Int32Array(new SharedArrayBuffer(4));
   const piscina = takeThreads(threads);
@@ -93,7 +98,7 @@ export function startIngestPool(
       if (isBroken) return piscina.destroy();
       piscina.off("error", onThreadError);
       closeIdlePool();
-      idlePool = { piscina, timer: setTimeout(closeIdlePool, KEEP_ALIVE_MS).unref() };
+      idlePool = { piscina, timer: setTimeout(closeIdlePool, keepAliveMs).unref() };
     },
   };
 }

@@ -14,6 +14,7 @@ import type { RowReader } from "../input/record.ts";
 import type { InputSplit } from "../input/splits.ts";
 import { columnsOnly, parseSplit } from "../rows/parse-split.ts";
 import type { JobSpec } from "../spec.ts";
+import { buildBatch } from "../stream/build-task.ts";
 import { spillResult, splitByChunk } from "./result-tasks.ts";
 import { rebuild, spillRows } from "./rewrite-tasks.ts";
 import { checkStopped, upload, type ThreadContext } from "./upload.ts";
@@ -81,7 +82,7 @@ async function build(
   return context.dryRun ? built.map(({ segment }) => segment) : upload(context, built);
 }
 
-const TASKS = { parse, regroup, build, spillRows, rebuild, readExternal, spillResult, splitByChunk };
+const TASKS = { parse, regroup, build, spillRows, rebuild, readExternal, spillResult, splitByChunk, buildBatch };
 
 export type TaskName = keyof typeof TASKS;
 export type TaskInput<K extends TaskName> = Parameters<(typeof TASKS)[K]>[1];

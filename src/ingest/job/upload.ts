@@ -8,7 +8,7 @@ import { withStorage, type DeepStorageConfig } from "../../storage/deep/index.ts
 /** The same for all of a job's tasks. `stopped[0]` turns 1 when the job fails or is canceled. */
 export type ThreadContext = { deepStorage: DeepStorageConfig; stopped: Int32Array };
 
-const CONCURRENT_UPLOADS = 16;
+export const CONCURRENT_UPLOADS = 16;
 const STOP_POLL_MS = 100;
 
 const stopError = (): ThawError => new ThawError("canceled", "the job has stopped");

@@ -72,7 +72,7 @@ export const writerOfType = (type: ColumnType): FieldWriter =>
   ((subcolumns, row, field) => subcolumns.setValue(row, fitValue(numberOrText(field), type)));
 
 /** A fraction in a column of longs waits in the subcolumn of doubles, and the column is widened when it is built. */
-function guessedNumberWriter(type: "LONG" | "DOUBLE"): FieldWriter {
+function guessedNumberWriter(type: "LONG" | "DOUBLE", takesBooleans = false): FieldWriter {
   return (subcolumns, row, field) => {
     const kind = numericKind(field);
     if (kind === INTEGER && type === "LONG") return subcolumns.long.setInteger(row, field.number);
@@ -83,7 +83,11 @@ function guessedNumberWriter(type: "LONG" | "DOUBLE"): FieldWriter {
     // A long has no NaN, and one missing value is no reason to make doubles of the rest.
     if (type === "LONG" ? Number.isNaN(value) || (isWord && isMissingWord(value)) : isWord && isNullWord(value))
       return field.countNullWord();
-    const number = guessedValue(value, type, field.numerals);
+    const number = guessedValue(
+      takesBooleans && typeof value === "boolean" ? Number(value) : value,
+      type,
+      field.numerals,
+    );
     if (typeof number === "number" && !Number.isFinite(number)) field.nonFiniteWords++;
     subcolumns.setValue(row, number);
   };
@@ -104,7 +108,7 @@ export function dimensionWriter(dimension: Dimension, field: Field): FieldWriter
   if (dimension.kind === "sql") return sqlTypeWriter(dimension, field);
   if (dimension.kind === "auto" && dimension.prefersLong) return writeWholeAsLong;
   if (dimension.kind === "undecided") return writeUndecided;
-  if (dimension.kind === "guessed") return guessedNumberWriter(dimension.type);
+  if (dimension.kind === "guessed") return guessedNumberWriter(dimension.type, dimension.takesBooleans);
   return dimension.kind === "typed"
     ? writerOfType(dimension.type)
     : dimension.kind === "auto"

@@ -48,7 +48,7 @@ function transformedTime(field: Field): number {
 }
 
 /** Gives a function that takes in the record's current row, and says which count it belongs to. */
-function rowProcessor(jobSpec: JobSpec, record: InputRecord, table: RowTable): () => keyof RowCounts {
+export function rowProcessor(jobSpec: JobSpec, record: InputRecord, table: RowTable): () => keyof RowCounts {
   const { timestamp, transform, format } = jobSpec;
   const flatten = compileFlatten(format.flatten, record);
   const readTime = compileTimestamp(timestamp, record.field(timestamp.column));

@@ -154,10 +154,17 @@ export class RowTable {
         : this.#column(discoveredDimension(this.#dimensions, field.name));
       if (column && field.name === "")
         throw invalidInput('a field has an empty name; to leave it out, put "" in dimensionExclusions');
+      if (column && this.discovered.length >= this.#dimensions.maxUnknown) this.#requireRoomFor(field);
       if (column) this.discovered.push(column);
       this.#columnOfField[field.id] = column;
     }
     if (column) this.#write(column);
+  }
+
+  #requireRoomFor({ name }: Field): void {
+    const { known, maxUnknown } = this.#dimensions;
+    if (known.has(name) || this.discovered.filter(({ field }) => !known.has(field.name)).length < maxUnknown) return;
+    throw tooManyDimensions();
   }
 
   #write({ field, write, subcolumns }: DimensionColumn): void {

@@ -19,7 +19,7 @@ export type Dimension = { name: string; indexed: boolean } & (
   | { kind: "auto"; prefersLong?: true }
   | { kind: "undecided" }
   | { kind: "typed"; type: ColumnType }
-  | { kind: "guessed"; type: "LONG" | "DOUBLE" }
+  | { kind: "guessed"; type: "LONG" | "DOUBLE"; takesBooleans?: true }
   | { kind: "sql"; type: "LONG"; sqlType: LongSqlType; time: TimestampSpec }
 );
 
@@ -126,5 +126,7 @@ export function parseDimensionsSpec(input: unknown, path: string) {
     exclusions: options.dimensionExclusions,
     /** What a discovered field becomes if the datasource already has a column of that name. */
     known: new Map<string, Dimension>(),
+    /** How many fields that are not `known` may be discovered. A row with one more is bad. */
+    maxUnknown: Infinity as number,
   } as const;
 }

@@ -1,0 +1,32 @@
+// Which of a time chunk's streamed segments are merged next. They are merged in tiers of size, so that a row is rewritten
+// once for each tenfold growth of its segment, and a chunk holds few segments of each size. No I/O.
+import { groupBy } from "../../core/group-by.ts";
+import { pack } from "../../ingest/build/plan.ts";
+
+type Sized = { segment: { rows: number } };
+
+const TIER_FACTOR = 10;
+/** Bounds the time of one merge, and the size of its log entry. */
+const MAX_INPUTS = 200;
+
+const rowsOf = ({ segment }: Sized): number => segment.rows;
+
+/** The smallest segments, up to one that is too large to be worth rewriting for their sake. */
+function worthMerging<T extends Sized>(smallestFirst: readonly T[]): T[] {
+  let [smaller, count] = [0, 0];
+  for (const [i, input] of smallestFirst.entries()) {
+    if (rowsOf(input) <= smaller * TIER_FACTOR) count = i + 1;
+    smaller += rowsOf(input);
+  }
+  return smallestFirst.slice(0, count);
+}
+
+/** Sets of segments that are due, smallest first. A chunk that `isQuiet` expects no more rows, and is merged further. */
+export function dueMerges<T extends Sized>(inputs: readonly T[], isQuiet: boolean): T[][] {
+  const small = inputs.toSorted((a, b) => rowsOf(a) - rowsOf(b));
+  const tiers = [...groupBy(small, (input) => Math.floor(Math.log10(rowsOf(input)))).values()];
+  const due = isQuiet
+    ? [worthMerging(small)].filter(({ length }) => length > 1)
+    : tiers.filter(({ length }) => length >= TIER_FACTOR);
+  return due.flatMap((set) => pack(set, () => 1, MAX_INPUTS));
+}

@@ -1,0 +1,109 @@
+// What keeps the catalog's cost level while streams commit by the thousand.
+import { expect, test } from "vitest";
+import { decideErasure } from "../../src/catalog/erasure.ts";
+import type { Catalog } from "../../src/catalog/index.ts";
+import { entryKey, listEntries, sampleEntries } from "../../src/catalog/log.ts";
+import { NO_COUNTS, producerSource } from "../../src/catalog/positions.ts";
+import { additionOf } from "../../src/catalog/publication.ts";
+import { decideSupervisor } from "../../src/catalog/supervisors.ts";
+import { openDeepStorage } from "../../src/storage/deep/index.ts";
+import { openNode, publish, segment } from "../support/catalogs.ts";
+import { temporaryFolder } from "../support/folders.ts";
+import { memoryStorage } from "../support/memory-storage.ts";
+
+function stream(catalog: Catalog, id: string, producer = "p") {
+  const position = {
+    dataSource: "events",
+    source: producerSource(producer),
+    partition: "",
+    first: 0,
+    next: 1,
+    ...NO_COUNTS,
+  };
+  return catalog.amendAhead((state) => {
+    const { dataSource, schemas, segments } = additionOf(state, "events", [segment(id, 0, 1)], state.head.version);
+    return {
+      change: { kind: "stream", appends: [{ dataSource, schemas, segments, positions: [position] }] },
+      result: null,
+    };
+  });
+}
+
+function counting() {
+  const calls = { count: 0 };
+  return {
+    calls,
+    storage: memoryStorage(async () => {
+      calls.count++;
+    }),
+  };
+}
+
+test("a stream's commit is one request, and one that loses its race is made again", async () => {
+  const { calls, storage } = counting();
+  const [node, other] = [await openNode(storage), await openNode(storage)];
+  await stream(node, "first");
+  calls.count = 0;
+  await stream(node, "second");
+  expect(calls.count).toBe(1);
+  await stream(other, "rival");
+  expect((await stream(node, "third")).version).toBe(4);
+  expect(node.snapshot().rowCount("events")).toBe(8);
+});
+
+test("the changes since a commit are found without reading the routine ones", async () => {
+  const { calls, storage } = counting();
+  const node = await openNode(storage);
+  const appends = [];
+  for (let i = 0; i < 300; i++) {
+    if (i % 100 === 0) appends.push((await publish(node, [segment(`batch${i}`, 0, 1)])).version);
+    await stream(node, `streamed${i}`);
+  }
+  const reopened = await openNode(storage);
+  calls.count = 0;
+  const found = [];
+  for await (const { version } of reopened.changesSince(0, "events")) found.push(version);
+  expect(found).toEqual(appends);
+  expect(calls.count).toBeLessThan(12);
+});
+
+test("a large state is checkpointed less often", async () => {
+  const storage = memoryStorage();
+  const node = await openNode(storage);
+  const many = Array.from({ length: 3200 }, (_, i) => segment(`batch${i}`, i, i + 1));
+  await publish(node, many);
+  for (let i = 0; i < 150; i++) await stream(node, `streamed${i}`);
+  expect((await storage.list("log/checkpoints/")).length).toBe(1);
+  expect((await openNode(storage)).snapshot().rowCount("events")).toBe(2 * 3350);
+});
+
+test("only the oldest ids and producers are forgotten", async () => {
+  const storage = memoryStorage();
+  const node = await openNode(storage);
+  for (const id of ["a", "b", "c"]) await publish(node, [segment(id, 0, 1)], { appendId: id });
+  for (const [i, producer] of ["p", "q", "r", "p"].entries()) await stream(node, `streamed${i}`, producer);
+  await node.amend((state) => decideErasure(state, [], 2));
+  const { appends, positions } = (await openNode(storage)).state();
+  expect(Array.from(appends.values(), ({ appendId }) => appendId)).toEqual(["b", "c"]);
+  expect(Array.from(positions.values(), ({ source }) => source)).toEqual(["producer:p", "producer:r"]);
+});
+
+test("another node reads a supervisor back, from its entry and from a checkpoint", async () => {
+  const storage = memoryStorage();
+  const node = await openNode(storage);
+  const supervisor = { id: "s", dataSource: "events", json: "{}", isSuspended: false, failure: null };
+  await node.amend((state) => decideSupervisor(state, supervisor));
+  expect((await openNode(storage)).state().supervisors.get("s")).toEqual({ ...supervisor, version: 1 });
+  for (let i = 0; i < 32; i++) await stream(node, `streamed${i}`);
+  await storage.delete([entryKey(1)]);
+  expect((await openNode(storage)).state().supervisors.get("s")).toEqual({ ...supervisor, version: 1 });
+});
+
+test("the end of a long log in a folder is found by name, across a gap", async () => {
+  const folder = await openDeepStorage({ url: temporaryFolder() });
+  const versions = [0, 4999, 5000, 5001, 5009];
+  for (const version of versions) await folder.write(entryKey(version), [Buffer.of(1)]);
+  const storage = { ...folder, list: () => Promise.reject(new Error("listed")) };
+  expect((await listEntries(storage, 5000)).map(({ version }) => version)).toEqual([5000, 5001, 5009]);
+  expect((await sampleEntries(storage, 0, 5001)).map(({ version }) => version)).toEqual([0, 4999, 5000, 5001]);
+});
