@@ -117,6 +117,7 @@ describe("Thaw's own export", () => {
         due: "2024-05-01T10:00:00.000Z",
         id: 1234567890123456789n,
         ratio: 0.5,
+        ratios: [0.25, null, 2],
         text: '{"a":1}',
       },
       {
@@ -127,6 +128,7 @@ describe("Thaw's own export", () => {
         due: null,
         id: 1,
         ratio: "Infinity",
+        ratios: ["NaN", 1.5],
         text: "",
       },
     ];
@@ -141,6 +143,7 @@ describe("Thaw's own export", () => {
         paid: "BOOLEAN",
         due: "TIMESTAMP",
         ratio: "DOUBLE",
+        ratios: "ARRAY",
         text: "VARCHAR",
       });
     }

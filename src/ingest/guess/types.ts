@@ -21,6 +21,8 @@ export type Evidence = { given?: ColumnTypeName; existing?: ColumnSchema; declar
 const isNumber = (cell: Cell, separator: Separator | null): boolean =>
   typeof cell.value === "string" && exactNumber(cell.value, separator) !== undefined;
 
+const isNumberValue = (value: Value): value is bigint | number => typeof value === "bigint" || typeof value === "number";
+
 const isMissing = ({ value }: Cell): boolean => typeof value === "string" && isMissingWord(value);
 
 const areNumbers = (cells: Cell[], separator: Separator | null): boolean =>
@@ -91,6 +93,12 @@ const automatic = (name: string, type: ColumnType | null): ColumnGuess => ({
   dimension: { name, type: "auto" },
 });
 
+const castTo = (name: string, type: ColumnType): ColumnGuess => ({
+  name,
+  type,
+  dimension: { name, type: "auto", castToType: type },
+});
+
 const numeric = (name: string, type: "LONG" | "DOUBLE"): ColumnGuess => ({
   name,
   type,
@@ -124,9 +132,7 @@ function asBefore({ name, type, multiValue }: ColumnSchema, found: ColumnType | 
   const isWhole = (item: unknown): boolean => item === null || typeof item === "bigint" || Number.isSafeInteger(item);
   const fits =
     found === type || found === null || cells.every(({ value }) => Array.isArray(value) && value.every(isWhole));
-  if (isArrayType(type) && fits && !type.includes("ARRAY<ARRAY"))
-    return { name, type, dimension: { name, type: "auto", castToType: type } };
-  return automatic(name, found);
+  return isArrayType(type) && fits && !type.includes("ARRAY<ARRAY") ? castTo(name, type) : automatic(name, found);
 }
 
 function choose(name: string, found: ColumnType | null, cells: Cell[], evidence: Evidence): ColumnGuess | undefined {
@@ -146,18 +152,26 @@ function choose(name: string, found: ColumnType | null, cells: Cell[], evidence:
 /** JSON has no NaN or infinities, so Thaw, like Druid, writes them as these strings. */
 const NON_FINITE = new Set<unknown>(["NaN", "Infinity", "-Infinity"]);
 
+/** Whether the values are arrays of numbers, some of which are written as text because they are not finite. */
+function areArraysWithNonFinite(values: Value[]): boolean {
+  const items = values.flat().filter((item) => item !== null);
+  const numbers = items.filter((item) => !NON_FINITE.has(item));
+  const hasOnlyNumbers = numbers.length > 0 && numbers.every(isNumberValue);
+  return hasOnlyNumbers && numbers.length < items.length && values.every(Array.isArray);
+}
+
 /** For formats whose values have types. All but plain numbers, booleans and times are `auto`, which keeps whatever comes later. */
 export function guessTypedColumn(name: string, cells: Cell[], evidence: Evidence): ColumnGuess {
   const values = cells.map(({ value }) => value);
   const numbers = cells.flatMap((cell): Value[] =>
     NON_FINITE.has(cell.value) ? [Number(cell.value)] : isMissing(cell) ? [] : [cell.value],
   );
-  const isPlain =
-    values.some((value) => typeof value !== "string") &&
-    numbers.every((value) => typeof value === "bigint" || typeof value === "number");
-  const found = isPlain ? numberType(numbers, evidence.existing) : commonType(values);
+  const isPlain = values.some((value) => typeof value !== "string") && numbers.every(isNumberValue);
+  const isDoubles = areArraysWithNonFinite(values);
+  const found = isPlain ? numberType(numbers, evidence.existing) : isDoubles ? "ARRAY<DOUBLE>" : commonType(values);
   const chosen = choose(name, found, cells, evidence);
   if (chosen) return chosen;
+  if (isDoubles) return castTo(name, "ARRAY<DOUBLE>");
   if (isPlain && (found === "LONG" || found === "DOUBLE")) return numeric(name, found);
   if (found === "LONG" && values.every((value) => typeof value === "boolean")) return fixed(name, "boolean");
   if (areInstants(cells)) return fixed(name, "timestamp");
