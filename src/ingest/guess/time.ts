@@ -222,7 +222,7 @@ export function replacedDays({ column, timeZone }: TimeGuess, sample: Sample, re
       : undefined;
   if (!local) return "day";
   throw invalidInput(
-    `${local.row.place}: ${formatValue(local.value)} has an offset or a zone, so it is ambiguous whose days to replace; set timeZone, or interval`,
+    `${local.row.place}: ${formatValue(local.value)} has an offset or a zone, so it is ambiguous whose days to replace; set timeZone, or name the time with interval`,
   );
 }
 
