@@ -1,11 +1,11 @@
 import { move, transferableSymbol, valueSymbol, workerData } from "piscina";
 import { assumeRole } from "../src/core/thread-role.ts";
 import { handleMessage, type ActorSetup, type Message } from "../src/engine/actor.ts";
-import { setArenaBytes } from "../src/kernels/arena.ts";
+import { openArena } from "../src/kernels/arena.ts";
 
 assumeRole("processing");
-const { arenaBytes, demand } = workerData as ActorSetup;
-setArenaBytes(arenaBytes);
+const { arenaBytes, cacheBytes, demand } = workerData as ActorSetup;
+openArena(arenaBytes, cacheBytes);
 
 export default async function handle(message: Message): Promise<unknown> {
   const { reply, transfer } = await handleMessage(message, demand);

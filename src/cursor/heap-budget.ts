@@ -11,7 +11,7 @@ function sizeOf(value: Value): number {
 
 /** Gives a function that counts characters until they are too many to keep, and then throws. */
 export function textBudget(): (characters: number) => void {
-  const limit = threadArena().memory.length / 4;
+  const limit = threadArena().capacity / 4;
   let kept = 0;
   return (characters) => {
     if ((kept += characters) <= limit) return;

@@ -8,7 +8,7 @@ import type { Ptr } from "../kernels/kernels.ts";
 import { dictionaryTexts, reusedRoom } from "../kernels/texts.ts";
 import { dictionaryIndex, type ColumnLayout } from "../segment/header.ts";
 import { HEAD_BYTES, readHead, type FileHead } from "../segment/internal-file.ts";
-import type { PinnedReader } from "../segment/pinned-files.ts";
+import type { CachingReader } from "./block-cache.ts";
 import type { HolderData } from "./holder-data.ts";
 import { BYTES_PER_READ, fixedDictionary, type OpenTable } from "./stored-table.ts";
 import type { VectorDictionary } from "./vectors.ts";
@@ -32,20 +32,15 @@ export type PackedTable = { rows: number; blockRows: number; column: (name: stri
 /** Eight bytes a value at the most, and one for its null flag. */
 const blockBuffer = (arena: Arena, rows: number): Ptr => arena.allocate(HEAD_BYTES + rows * 9);
 
-function loadBlock(
-  arena: Arena,
-  reader: PinnedReader,
-  fileId: number,
-  buffer: Ptr,
-  rows: Uint32Array | null,
-): PackedBlock {
+/** Copies a block to `buffer`. Given a few ascending `rows`, it copies only the parts that hold them. */
+function readBlock(arena: Arena, reader: CachingReader, fileId: number, buffer: Ptr, rows: Uint32Array | null): Ptr {
   const length = reader.length(fileId);
   const read = (start: number, end: number): void => reader.readPart(fileId, start, end, arena.memory, buffer + start);
   const isSparse =
     rows !== null &&
     Math.min(rows.length * BYTES_PER_READ, (rows.at(-1)! - rows[0]!) * 8) < length / 2 - BYTES_PER_READ;
   read(0, isSparse ? HEAD_BYTES : length);
-  const { count, width, form, scale, base } = readHead(arena.memory, buffer);
+  const { count, width } = readHead(arena.memory, buffer);
   const tailStart = HEAD_BYTES + count * width;
   for (let [from, i] = [0, 1]; isSparse && i <= rows.length; i++) {
     if (i < rows.length && (rows[i]! - rows[i - 1]!) * width < BYTES_PER_READ) continue;
@@ -54,12 +49,18 @@ function loadBlock(
     if (length > tailStart) read(tailStart + first, tailStart + end);
     from = i;
   }
-  const nulls = length > tailStart ? buffer + tailStart : 0;
-  return { count, width, form, scale, base, values: buffer + HEAD_BYTES, nulls };
+  return buffer;
+}
+
+function blockAt(arena: Arena, address: Ptr, length: number): PackedBlock {
+  const { count, width, form, scale, base } = readHead(arena.memory, address);
+  const tailStart = HEAD_BYTES + count * width;
+  const nulls = length > tailStart ? address + tailStart : 0;
+  return { count, width, form, scale, base, values: address + HEAD_BYTES, nulls };
 }
 
 /** Reads a dictionary's pages straight into the arena, and keeps them there until another dictionary is wanted. */
-function textLoader(arena: Arena, reader: PinnedReader, layout: ColumnLayout): PackedColumn["texts"] {
+function textLoader(arena: Arena, reader: CachingReader, layout: ColumnLayout): PackedColumn["texts"] {
   const room = reusedRoom(arena);
   let [loaded, texts] = [-1, 0];
   return (block) => {
@@ -72,9 +73,10 @@ function textLoader(arena: Arena, reader: PinnedReader, layout: ColumnLayout): P
     [loaded, texts] = [index, room(lengths.reduce((sum, length) => sum + length, textBytes))];
     let at = texts + textBytes;
     for (const [page, length] of lengths.entries()) {
-      const [first, offsets] = [pageStarts[page]!, at + HEAD_BYTES];
+      const cached = reader.locate(firstFile + page);
+      const [first, offsets] = [pageStarts[page]!, (cached || at) + HEAD_BYTES];
       const entries = pageStarts[page + 1]! - first;
-      reader.readInto(firstFile + page, arena.memory, at);
+      if (!cached) reader.readInto(firstFile + page, arena.memory, at);
       arena.kernels.entryTexts(offsets, offsets + 4 * (entries + 1), entries, texts + 8 * first);
       at += length;
     }
@@ -92,8 +94,10 @@ export function packHolder(
     if (!opened) return undefined;
     const { layout } = opened;
     const buffer = blockBuffer(arena, Math.min(rows, blockRows));
-    const load: PackedColumn["load"] = (block, wanted) =>
-      loadBlock(arena, reader, layout.firstFile + block, buffer, wanted);
+    const load: PackedColumn["load"] = (block, wanted) => {
+      const fileId = layout.firstFile + block;
+      return blockAt(arena, reader.locate(fileId) || readBlock(arena, reader, fileId, buffer, wanted), reader.length(fileId));
+    };
     return { ...opened, kind: layout.kind, load, texts: textLoader(arena, reader, layout) };
   };
   return { rows, blockRows, column };

@@ -9,7 +9,7 @@ import type { Aggregator } from "../expression/aggregators/model.ts";
 import { Arena, longBounds, threadArena, withArena } from "../kernels/arena.ts";
 import type { RowSteps } from "../plan/stage.ts";
 import { blockCount, rowsInBlock, type ColumnLayout } from "../segment/header.ts";
-import { PinnedReader } from "../segment/pinned-files.ts";
+import { CachingReader } from "./block-cache.ts";
 import { restored } from "./flattened.ts";
 import { VectorContext } from "./vector-context.ts";
 import { selectedBetween, type HolderData } from "./holder-data.ts";
@@ -112,7 +112,7 @@ export class RowSource {
 
 /** The holder's files are open, and the arena holds its cursors, only while `read` runs. */
 export function withHolder<T>(holder: HolderData, control: CursorControl, read: (source: RowSource) => T): T {
-  using reader = new PinnedReader(holder.pinned);
+  using reader = new CachingReader(holder.pinned);
   const stored = openTable(holder, reader);
   const layoutOf = (name: string): ColumnLayout | undefined => columnsByName(stored.planned).get(name)?.layout;
   const table: Table = {

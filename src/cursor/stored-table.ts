@@ -8,6 +8,7 @@ import { dictionaryIndex, type ColumnLayout, type DictionaryLayout } from "../se
 import { HEAD_BYTES } from "../segment/internal-file.ts";
 import type { PinnedReader } from "../segment/pinned-files.ts";
 import { entryValue, pagedDictionary } from "../segment/read-dictionary.ts";
+import type { CachingReader } from "./block-cache.ts";
 import { restored } from "./flattened.ts";
 import type { HolderData } from "./holder-data.ts";
 import { columnsByName } from "./table-columns.ts";
@@ -58,7 +59,7 @@ function storedDictionary(codec: Codec, layout: DictionaryLayout, reader: Pinned
   return { ...pagedDictionary(codec, layout, reader), source };
 }
 
-export function openTable(holder: HolderData, reader: PinnedReader) {
+export function openTable(holder: HolderData, reader: CachingReader) {
   const planned = holder.columns.map(restored);
   const column = (name: string): OpenColumn | undefined => {
     const stored = columnsByName(planned).get(name);

@@ -1,13 +1,14 @@
-// A processing actor. It handles one message to completion and keeps nothing between messages, so whichever actor is
-// free can take the next step of any query.
+// A processing actor. It handles one message to completion and keeps only caches between messages, so whichever actor
+// is free can take the next step of any query.
 import { setImmediate } from "node:timers/promises";
 import { MessagePort } from "node:worker_threads";
 import { outcomeOf, ThawError, type Outcome } from "../core/errors.ts";
 import { requireRole } from "../core/thread-role.ts";
 import { ranSince, sharedNow, type ThreadTime } from "../core/thread-time.ts";
+import { threadBlockCache, type CacheUser } from "../cursor/block-cache.ts";
 import type { CursorControl } from "../cursor/vectors.ts";
 import { setTaskLookups, type LookupTables } from "../expression/lookups.ts";
-import { threadArena, withArena } from "../kernels/arena.ts";
+import { withArena } from "../kernels/arena.ts";
 import type { Sink } from "../plan/stage.ts";
 import { encode, type Encoding } from "./encode.ts";
 import { engineOf } from "./engines.ts";
@@ -22,7 +23,7 @@ import { unnestRows } from "./unnest.ts";
 import { WINDOW_TASKS } from "./window/tasks.ts";
 
 /** The main loop keeps the first element of `demand` set while a task waits for an actor, or an actor for a task. */
-export type ActorSetup = { arenaBytes: number; demand: Int32Array };
+export type ActorSetup = { arenaBytes: number; cacheBytes: number; demand: Int32Array };
 
 /** A task that takes batches has them as `inputs`, and one that gives batches has them as `outputs`. */
 const TASKS = {
@@ -35,7 +36,7 @@ const TASKS = {
   unnest: unnestRows,
   lookupRows,
   lookupUpdates,
-  start: (_given: object) => ({ arenaBytes: threadArena().memory.length }),
+  start: (_given: object) => ({}),
   spec: async ({ sink }: { sink: Sink }) => (await engineOf(sink)).spec(sink),
   shard: readHolders,
   batchShard: readBatches,
@@ -63,6 +64,7 @@ export type Message<K extends TaskName = TaskName> = {
   canceled: Int32Array;
   lookups?: LookupTables;
   maxStateBytes?: number;
+  cacheUser?: CacheUser;
 };
 
 export type Reply<K extends TaskName = TaskName> = {
@@ -74,7 +76,7 @@ export type Reply<K extends TaskName = TaskName> = {
 };
 
 export async function handleMessage<K extends TaskName>(
-  { task, given, canceled, lookups, maxStateBytes }: Message<K>,
+  { task, given, canceled, lookups, maxStateBytes, cacheUser }: Message<K>,
   demand: Int32Array,
 ): Promise<{ reply: Reply<K>; transfer: Transferable[] }> {
   const started = sharedNow();
@@ -90,6 +92,7 @@ export async function handleMessage<K extends TaskName>(
   const hadPorts = portsOf(inputs).length > 0;
   let transfer: Transferable[] = [];
   setTaskLookups(lookups);
+  if (cacheUser) threadBlockCache().useFor(cacheUser);
   const outcome = await outcomeOf(async () => {
     requireRole("processing", "running an engine");
     const result = await withArena(() => (TASKS[task] as Handler)(given, control, demand));

@@ -62,6 +62,8 @@ export const MAX_PAUSE_MS = 500;
 const refsIn = (message: object, key: "inputs" | "outputs"): BatchRef[] =>
   (message as Partial<Record<typeof key, BatchRef[]>>)[key] ?? [];
 
+let executionCount = 0;
+
 export class Execution implements AsyncDisposable {
   readonly services: QueryServices;
   /** Its signal aborts when the caller's does, when any part of the query fails, and when the query is over. */
@@ -74,6 +76,7 @@ export class Execution implements AsyncDisposable {
   readonly lookups = new Map<string, LookupTable>();
   readonly lookupRecords: LookupRecord[] = [];
 
+  readonly #number = executionCount++;
   readonly #stopper = new AbortController();
   readonly #canceled = new Int32Array(new SharedArrayBuffer(4));
   readonly #background = new Set<Promise<unknown>>();
@@ -109,8 +112,8 @@ export class Execution implements AsyncDisposable {
   }
 
   /** Runs a task on an actor. Its inputs leave the query's memory account once it has one, and its outputs enter it. */
-  async run<K extends TaskName>(task: K, given: Tasks[K]["given"]): Promise<Tasks[K]["result"]> {
-    const result = await this.#send(task, given);
+  async run<K extends TaskName>(task: K, given: Tasks[K]["given"], affinity?: number): Promise<Tasks[K]["result"]> {
+    const result = await this.#send(task, given, affinity);
     const room = this.memory.hold(refsIn(result, "outputs"));
     if (room) await room;
     return result;
@@ -123,7 +126,7 @@ export class Execution implements AsyncDisposable {
     return refs;
   }
 
-  async #send<K extends TaskName>(task: K, given: Tasks[K]["given"]): Promise<Tasks[K]["result"]> {
+  async #send<K extends TaskName>(task: K, given: Tasks[K]["given"], affinity?: number): Promise<Tasks[K]["result"]> {
     const { signal, priority, stats, trace } = this.options;
     const inputs = refsIn(given, "inputs");
     const askedAt = sharedNow();
@@ -134,9 +137,11 @@ export class Execution implements AsyncDisposable {
       task === "spill"
         ? { priority: Infinity, claim: list }
         : { priority, claim: () => this.memory.take(inputs)?.then(list) ?? list() };
+    const { heldBytes, cachedBytes } = this.memory.shares;
+    const limits = { maxStateBytes: 2 * heldBytes, cacheUser: { query: this.#number, allowance: cachedBytes } };
     const reply = await this.services.processing.run(
-      { task, given, canceled: this.#canceled, lookups: this.lookups, maxStateBytes: 2 * this.memory.shares.heldBytes },
-      { signal, ...turn },
+      { task, given, canceled: this.#canceled, lookups: this.lookups, ...limits },
+      { signal, affinity, ...turn },
     );
     for (const sent of transfer) this.#ports.delete(sent as MessagePort);
     for (const port of reply.ports) this.#ports.add(port);

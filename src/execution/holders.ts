@@ -6,6 +6,7 @@ import { holderRows, sliceHolder, type HolderData } from "../cursor/holder-data.
 import { builtInEngine } from "../engine/engines.ts";
 import { rowsSink, type ProbingSink } from "../engine/join/inline-probes.ts";
 import type { Lease } from "../loader/index.ts";
+import { routeOf, ROUTES } from "../loader/pool.ts";
 import type { Stage } from "../plan/stage.ts";
 import type { Execution } from "./execution.ts";
 import type { BareDescriptor, QuerySpec } from "./peers.ts";
@@ -26,6 +27,9 @@ export async function specOf(
     queryContext: context,
   };
 }
+
+/** A segment's tasks prefer one actor, whose block cache then has its blocks. */
+export const affinityOf = ({ segment }: BareDescriptor): number => routeOf(segment.id) / ROUTES;
 
 /** Half-open, in block numbers. */
 export type BlockRange = { from: number; until: number };

@@ -8,6 +8,9 @@ import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
 
 const MiB = 2 ** 20;
 
+/** The part of the node's total that the actors' block caches may fill. */
+export const BLOCK_CACHE_SHARE = 1 / 4;
+
 /** A task works in about this many times the size of its input: the input, copies in the arena, a table, the output. */
 const WORKING_SIZE = 6;
 
@@ -26,6 +29,8 @@ function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
     mergeAtBytes,
     partitionAboveBytes: Math.min(mergeAtBytes / 2, MiB),
     heldBytes: budget / 2,
+    /** The most that the query adds to one actor's block cache. */
+    cachedBytes: perTask / 4,
   };
 }
 

@@ -1,7 +1,7 @@
 // The processing actors. Work waits here, in order of priority, and reaches Piscina only when an actor is free.
 import { EventEmitter } from "node:events";
 import type { Logger } from "pino";
-import { Piscina } from "piscina";
+import { Piscina, queueOptionsSymbol } from "piscina";
 import { messageOf, ThawError, unwrap } from "../core/errors.ts";
 import { builtFile } from "../core/package-files.ts";
 import { indexesBelow } from "../core/search.ts";
@@ -9,8 +9,15 @@ import type { ActorSetup, Message, Reply, TaskName } from "../engine/actor.ts";
 import type { Transferable } from "../engine/exchange/batch-ref.ts";
 import { WaitQueue } from "../core/wait-queue.ts";
 
-/** Tasks that pass the same `signal` belong to one query. `claim` is called the moment that the task has an actor. */
-export type TaskOptions = { priority: number; signal: AbortSignal; claim?: () => Claimed };
+export type TaskOptions = {
+  priority: number;
+  /** Tasks that pass the same signal belong to one query. */
+  signal: AbortSignal;
+  /** From 0 up to 1. Tasks with about the same affinity go to the same actor if it is free, and find their blocks cached. */
+  affinity?: number | undefined;
+  /** Called the moment that the task has an actor. */
+  claim?: () => Claimed;
+};
 
 /** What to transfer with the task's message. */
 type Claimed = Transferable[] | Promise<Transferable[]>;
@@ -27,7 +34,7 @@ export type ProcessingPool = {
 };
 
 /** Starting a spare takes longer than a slow task does, so quick queries have one only if the pool `keepsSpare`. */
-type PoolConfig = { threads: number; arenaBytes: number; keepsSpare: boolean; logger: Logger };
+type PoolConfig = { threads: number; arenaBytes: number; cacheBytes: number; keepsSpare: boolean; logger: Logger };
 
 /** An actor that is still at a task this long after its query was stopped is killed. */
 const STUCK_AFTER_MS = 500;
@@ -42,6 +49,15 @@ const SPARE_IDLE_MS = 5000;
 type Task = Pick<TaskOptions, "claim"> & { query: AbortSignal; crew?: Crew; claimed?: Claimed };
 type Crew = { actors: Piscina; busy: number };
 
+type Balancer = NonNullable<NonNullable<ConstructorParameters<typeof Piscina>[0]>["loadBalancer"]>;
+
+const byAffinity: Balancer = (task, workers) => {
+  const { affinity = 0 } = task[queueOptionsSymbol] as Pick<TaskOptions, "affinity">;
+  const first = Math.floor(affinity * workers.length);
+  const inOrder = workers.toSorted((a, b) => a.id - b.id);
+  return [...inOrder.slice(first), ...inOrder].find(({ currentUsage }) => currentUsage === 0) ?? null;
+};
+
 function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThreads: number }): Crew {
   const actors = new Piscina({
     ...size,
@@ -49,6 +65,7 @@ function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThread
     idleTimeout: SPARE_IDLE_MS,
     workerData,
     recordTiming: false,
+    loadBalancer: byAffinity,
     // Flags of the host process, such as --input-type, can stop a worker from starting.
     execArgv: [],
   });
@@ -58,11 +75,11 @@ function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThread
 }
 
 export async function startProcessingPool(config: PoolConfig): Promise<ProcessingPool> {
-  const { threads, arenaBytes, keepsSpare, logger } = config;
+  const { threads, arenaBytes, cacheBytes, keepsSpare, logger } = config;
   const maxSpares = Math.max(threads, MIN_SPARES);
   const demand = new Int32Array(new SharedArrayBuffer(4));
-  const regulars = startCrew({ arenaBytes, demand }, { minThreads: threads, maxThreads: threads });
-  const spares = startCrew({ arenaBytes, demand }, { minThreads: Number(keepsSpare), maxThreads: maxSpares });
+  const regulars = startCrew({ arenaBytes, cacheBytes: cacheBytes / threads, demand }, { minThreads: threads, maxThreads: threads });
+  const spares = startCrew({ arenaBytes, cacheBytes: 0, demand }, { minThreads: Number(keepsSpare), maxThreads: maxSpares });
   // A query keeps at most one task for each actor here, so first come, first served takes queries in turn.
   const waiting = new WaitQueue<Task>();
   const overdue = new Set<Task>();
@@ -99,7 +116,7 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
   /** Piscina kills the worker on an abort, so it hears of one only if the actor ignores the message's flag. */
   async function perform<K extends TaskName>(
     message: Message<K>,
-    signal: AbortSignal,
+    { signal, affinity }: TaskOptions,
     crew: Crew,
     transfer?: Transferable[],
   ) {
@@ -110,7 +127,8 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
     const onAbort = (): void => void (deadline = setTimeout(kill, STUCK_AFTER_MS));
     signal.addEventListener("abort", onAbort);
     try {
-      return (await crew.actors.run(message, { transferList: transfer, signal: killer })) as Reply<K>;
+      const queued = { ...message, [queueOptionsSymbol]: { affinity } };
+      return (await crew.actors.run(queued, { transferList: transfer, signal: killer })) as Reply<K>;
     } catch (error) {
       replaced[isStuck ? "stuck" : "crashed"]++;
       const cause = isStuck ? "it did not stop with its query" : messageOf(error);
@@ -140,7 +158,7 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
     try {
       const transfer = task.claimed instanceof Promise ? await task.claimed : task.claimed;
       signal.throwIfAborted();
-      return await perform(message, signal, task.crew!, transfer);
+      return await perform(message, options, task.crew!, transfer);
     } finally {
       clearTimeout(watchdog);
       slow.delete(task);

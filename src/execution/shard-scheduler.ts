@@ -7,6 +7,7 @@ import type { ShardResult } from "../engine/shard.ts";
 import type { Sink } from "../plan/stage.ts";
 import type { Execution } from "./execution.ts";
 import {
+  affinityOf,
   countScanned,
   EVERY_BLOCK,
   forgetDamagedFile,
@@ -29,7 +30,7 @@ const FIRST_WAVE_MS = 3;
 type Failure = { error: unknown; range: BlockRange };
 
 /** A holder, of which `open` slices are still to be read. */
-type Reading = { descriptor: number; open: number; failures: Failure[]; onRead: (failures: Failure[]) => void };
+type Reading = { descriptor: number; affinity: number; open: number; failures: Failure[]; onRead: (failures: Failure[]) => void };
 
 type Slice = { holder: HolderData; reading: Reading };
 
@@ -84,7 +85,7 @@ class ShardScheduler {
       const failed: BlockRange[] = [];
       for await (const holder of holdersOf(this.#execution, descriptor, this.#spec, attempt === 0)) {
         const slices = unread.flatMap((range) => splitHolder(narrowHolder(holder, range), this.#sliceRows));
-        const reading = this.#read(slices, index);
+        const reading = this.#read(slices, index, affinityOf(descriptor));
         arrive();
         for (const { error, range } of await reading) {
           forgetDamagedFile(this.#execution, error, attempt);
@@ -101,9 +102,9 @@ class ShardScheduler {
     this.#execution.options.signal.throwIfAborted();
   }
 
-  #read(holders: HolderData[], descriptor: number): Promise<Failure[]> {
+  #read(holders: HolderData[], descriptor: number, affinity: number): Promise<Failure[]> {
     return new Promise((onRead) => {
-      const reading: Reading = { descriptor, open: holders.length, failures: [], onRead };
+      const reading: Reading = { descriptor, affinity, open: holders.length, failures: [], onRead };
       if (holders.length === 0) onRead([]);
       this.#ready.push(...holders.map((holder) => ({ holder, reading })));
     });
@@ -126,7 +127,8 @@ class ShardScheduler {
   }
 
   #nextShard(): Slice[] {
-    const ready = this.#ready;
+    // In this order a shard has the segments of neighbouring affinities, and a repeated query has the same shards.
+    const ready = this.#ready.sort((a, b) => a.reading.affinity - b.reading.affinity);
     const sizes = ready.map(({ holder }) => holderRows(holder));
     const { count, leftRows } = shardSize(sizes, this.#threads - this.#busyWorkers, this.#awaited > 0);
     const { holder, reading } = ready[count - 1]!;
@@ -166,7 +168,7 @@ class ShardScheduler {
         partitioning: into.partitioning,
         ending,
       };
-      const { outputs, done, resumeAt, answer } = await execution.run("shard", given);
+      const { outputs, done, resumeAt, answer } = await execution.run("shard", given, slices[slices.length >> 1]!.reading.affinity);
       execution.options.stats.shards++;
       for (const slice of slices.splice(0, done)) {
         countScanned(execution, slice.holder);

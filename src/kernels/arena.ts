@@ -5,8 +5,10 @@ import { builtFile } from "../core/package-files.ts";
 import { REDUCTIONS, type Kernels, type Ptr } from "./kernels.ts";
 
 const PAGE_BYTES = 65_536;
+/** Addresses must fit a signed 32-bit integer. */
+const MAX_MEMORY_BYTES = 2 ** 31 - PAGE_BYTES;
 /** Kernels may run this far past the end of an array. */
-const PADDING = 128;
+export const PADDING = 128;
 
 type TypedArray = Uint8Array | Int32Array | Uint32Array | BigInt64Array | Float64Array;
 type ArrayType<T extends TypedArray> = {
@@ -23,12 +25,15 @@ export class Arena {
   readonly longs: BigInt64Array;
   readonly doubles: Float64Array;
   readonly buffer: Buffer;
+  /** Where the arena ends. Any memory above it is the thread's block cache. */
+  readonly capacity: number;
   /** The first page holds the kernels' own tables, and keeps address 0 free to mean "none". */
   #top = PAGE_BYTES;
 
-  constructor(bytes: number) {
+  constructor(bytes: number, cacheBytes: number) {
     // Reserved whole, because growing would detach every view. Pages cost nothing until they are touched.
-    const pages = Math.ceil(bytes / PAGE_BYTES);
+    this.capacity = Math.ceil(bytes / PAGE_BYTES) * PAGE_BYTES;
+    const pages = Math.floor(Math.min(this.capacity + cacheBytes, MAX_MEMORY_BYTES) / PAGE_BYTES);
     const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
     const module = new WebAssembly.Module(readFileSync(builtFile("kernels.wasm")));
     this.kernels = new WebAssembly.Instance(module, { env: { memory } }).exports as unknown as Kernels;
@@ -57,8 +62,8 @@ export class Arena {
   allocate(bytes: number): Ptr {
     const address = this.#top;
     const top = address + Math.ceil((bytes + PADDING) / 64) * 64;
-    if (top > this.memory.length) {
-      const limit = `${Math.round(this.memory.length / 2 ** 20)} MiB`;
+    if (top > this.capacity) {
+      const limit = `${Math.round(this.capacity / 2 ** 20)} MiB`;
       throw resourceLimit(
         `this needs more than the ${limit} of working memory that a thread has (processing.arenaBytes)`,
       );
@@ -108,16 +113,14 @@ export class Arena {
   }
 }
 
-let arenaBytes = 2 ** 30;
 let arena: Arena | undefined;
 
-/** Sets the size of this thread's arena. It must not be in use. */
-export function setArenaBytes(bytes: number): void {
-  arenaBytes = bytes;
-  arena = undefined;
+/** For a thread that has not used its arena yet. */
+export function openArena(bytes: number, cacheBytes: number): void {
+  arena = new Arena(bytes, cacheBytes);
 }
 
-export const threadArena = (): Arena => (arena ??= new Arena(arenaBytes));
+export const threadArena = (): Arena => (arena ??= new Arena(2 ** 30, 0));
 
 /** Runs `work` on this thread's arena, and frees what it allocates. */
 export function withArena<T>(work: (arena: Arena) => T): T {

@@ -142,6 +142,8 @@ export class DownloadPool {
   }
 }
 
+export const ROUTES = 2 ** 24;
+
 /** A segment keeps to one thread, which then has its header decoded. This is the FNV-1a hash. */
 export function routeOf(segmentId: string): number {
   let hash = 0x811c9dc5;

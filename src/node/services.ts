@@ -16,7 +16,7 @@ import {
 } from "../config/settings.ts";
 import { asThawError, invalidInput } from "../core/errors.ts";
 import type { QueryServices } from "../execution/execution.ts";
-import { MemoryLedger } from "../execution/memory.ts";
+import { BLOCK_CACHE_SHARE, MemoryLedger } from "../execution/memory.ts";
 import { startProcessingPool } from "../execution/processing-pool.ts";
 import { keepHotSegments } from "../loader/hot-segments.ts";
 import { startSegmentLoader, type LoaderTuning } from "../loader/index.ts";
@@ -128,6 +128,7 @@ async function start(config: Config, role: Role, logger: Logger, closers: Closer
     startProcessingPool({
       threads: config["processing.threads"],
       arenaBytes: config["processing.arenaBytes"],
+      cacheBytes: maxTotalMemoryOf(config) * BLOCK_CACHE_SHARE,
       keepsSpare: role === "daemon",
       logger,
     }),

@@ -33,11 +33,8 @@ export function unreadableCacheFile(path: string, error: unknown): ThawError {
 
 export class PinnedReader implements Disposable {
   readonly #pinned: PinnedFiles;
-  readonly #descriptors = new LRUCache<CacheFile, number>({
-    max: MAX_OPEN_FILES,
-    dispose: (descriptor) => closeSync(descriptor),
-  });
-
+  /** Made when the first file is opened, which many readers never do. */
+  #descriptors: LRUCache<CacheFile, number> | undefined;
   readonly #onRead: ((buffer: ArrayBuffer) => void) | undefined;
 
   /** `onRead` is told of each buffer that `read` makes. */
@@ -48,6 +45,12 @@ export class PinnedReader implements Disposable {
 
   length(fileId: number): number {
     return this.#pinned.lengths[this.#position(fileId)]!;
+  }
+
+  /** Where the file lies on disk. */
+  extentOf(fileId: number): { path: string; offset: number; length: number } {
+    const [{ cacheFiles, locations, offsets, lengths }, position] = [this.#pinned, this.#position(fileId)];
+    return { path: cacheFiles[locations[position]!]!.path, offset: offsets[position]!, length: lengths[position]! };
   }
 
   read(fileId: number): Uint8Array {
@@ -66,7 +69,7 @@ export class PinnedReader implements Disposable {
   readPart(fileId: number, start: number, end: number, target: Uint8Array, at: number): void {
     const position = this.#position(fileId);
     const cacheFile = this.#pinned.cacheFiles[this.#pinned.locations[position]!]!;
-    const descriptor = this.#descriptors.get(cacheFile) ?? this.#open(cacheFile);
+    const descriptor = this.#descriptors?.get(cacheFile) ?? this.#open(cacheFile);
     const [offset, length] = [this.#pinned.offsets[position]! + start, end - start];
     try {
       for (let done = 0; done < length;) {
@@ -80,7 +83,7 @@ export class PinnedReader implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    this.#descriptors.clear();
+    this.#descriptors?.clear();
   }
 
   #position(fileId: number): number {
@@ -103,6 +106,7 @@ export class PinnedReader implements Disposable {
       closeSync(descriptor);
       throw damagedCacheFile(cacheFile.path, "has changed since it was verified");
     }
+    this.#descriptors ??= new LRUCache({ max: MAX_OPEN_FILES, dispose: (open) => closeSync(open) });
     this.#descriptors.set(cacheFile, descriptor);
     return descriptor;
   }

@@ -15,6 +15,7 @@ async function startPool(keepsSpare) {
   const pool = await startProcessingPool({
     threads: 1,
     arenaBytes: 2 ** 24,
+    cacheBytes: 0,
     keepsSpare,
     logger,
   });

@@ -238,7 +238,7 @@ class Results {
   /** Makes room for one more result. */
   reserve(): void {
     if (++this.#added <= 2 ** (this.bits - 1)) return;
-    const mayGrow = this.#slotBytes * 2 ** (this.bits + 3) <= Math.min(MAX_TABLE_BYTES, this.#arena.memory.length / 16);
+    const mayGrow = this.#slotBytes * 2 ** (this.bits + 3) <= Math.min(MAX_TABLE_BYTES, this.#arena.capacity / 16);
     if (mayGrow && this.lookups > 1.1 * this.#added) this.bits += 3;
     this.forget();
   }

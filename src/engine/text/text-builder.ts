@@ -88,7 +88,7 @@ export class TextBuilder {
 
   constructor(arena: Arena) {
     this.#arena = arena;
-    this.#capacity = Math.min(8 * MAX_PRINTED_BYTES, arena.memory.length / 8);
+    this.#capacity = Math.min(8 * MAX_PRINTED_BYTES, arena.capacity / 8);
     this.#holding = arena.allocate(this.#capacity);
   }
 
