@@ -14,7 +14,7 @@ export function flattened<T extends object>(value: T): Flattened<T> {
 }
 
 /** Bounded by the strings' lengths. The values take a few times as much memory. */
-const values = new LRUCache<string, object>({ maxSize: 2 ** 21, sizeCalculation: (_, text) => text.length });
+const values = new LRUCache<string, object>({ maxSize: 2 ** 23, sizeCalculation: (_, text) => text.length });
 
 /** The value may be shared with other queries, and must not be changed. */
 export function restored<T extends object>(text: Flattened<T>): T {

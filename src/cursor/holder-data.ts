@@ -8,24 +8,29 @@ import type { PinnedFiles } from "../segment/pinned-files.ts";
 import type { Flattened } from "./flattened.ts";
 import type { Predicate } from "./predicate.ts";
 
+/** The part of a holder that only cursors look into. */
+export type StoredParts = {
+  ordering: OrderBy[];
+  /** The planned columns, and the time column, whose bounds are always needed. */
+  columns: Flattened<StoredColumn>[];
+  /** The rest, so that reading one is an error and not a column of nulls. */
+  unplannedColumns: string[];
+  pinned: PinnedFiles;
+};
+
 export type HolderData = {
   /** The projection that stands in for the base table, if one does. */
   projection: string | null;
   /** The whole table's. */
   rows: number;
   blockRows: number;
-  ordering: Flattened<OrderBy[]>;
-  /** Whether the cursor runs from the last row to the first, against `ordering`. */
+  stored: Flattened<StoredParts>;
+  /** Whether the cursor runs from the last row to the first, against the stored order. */
   isReversed: boolean;
   canVectorize: boolean;
-  /** The planned columns, and the time column, whose bounds are always needed. */
-  columns: Flattened<StoredColumn>[];
-  /** The rest, so that reading one is an error and not a column of nulls. */
-  unplannedColumns: string[];
   virtualColumns: VirtualColumn[];
   /** The spec's aggregators, or over a projection the ones that combine its states. */
   aggregators: Aggregator[];
-  pinned: PinnedFiles;
   /** Ascending. */
   blocks: Uint32Array;
   /** The rows that bitmap indexes left, ascending; null if none was used. */

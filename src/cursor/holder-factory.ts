@@ -5,12 +5,12 @@ import { requireRole } from "../core/thread-role.ts";
 import { TIME_COLUMN, type OrderBy } from "../core/types.ts";
 import { MAX_UNPACKED } from "../expression/filters/value-list.ts";
 import { discardBuffers } from "../kernels/discard.ts";
-import type { ColumnLayout, SegmentHeader } from "../segment/header.ts";
+import type { ColumnLayout, SegmentHeader, StoredTable } from "../segment/header.ts";
 import { PinnedReader, type PinnedFiles } from "../segment/pinned-files.ts";
 import { idFinder, pagedDictionary, pageOfId } from "../segment/read-dictionary.ts";
 import { bitmapClass, type Bitmap } from "./bitmaps.ts";
-import { flattened } from "./flattened.ts";
-import { selectedBetween, type HolderData } from "./holder-data.ts";
+import { flattened, type Flattened } from "./flattened.ts";
+import { selectedBetween, type HolderData, type StoredParts } from "./holder-data.ts";
 import { dictionariesOf, stringLeaves, type CursorPlan, type StringsPassing } from "./plan.ts";
 import { constant, mapLeaves, packRanges, passesAll, type Predicate } from "./predicate.ts";
 import { columnsByName, readableName } from "./table-columns.ts";
@@ -82,6 +82,22 @@ function matchingRows(predicate: Predicate, stored: Dictionaries): Bitmap {
 const wantsReversal = ([stored]: OrderBy[], [preferred]: OrderBy[]): boolean =>
   stored?.column === TIME_COLUMN && preferred?.column === TIME_COLUMN && preferred.descending !== stored.descending;
 
+/** By the pinned files, which belong to one plan. */
+const knownParts = new WeakMap<PinnedFiles, Flattened<StoredParts>>();
+
+function storedParts({ ordering, columns }: StoredTable, plan: CursorPlan, pinned: PinnedFiles): Flattened<StoredParts> {
+  if (knownParts.has(pinned)) return knownParts.get(pinned)!;
+  const planned = new Set([TIME_COLUMN, ...plan.columns, ...stringLeaves(plan.residual).map(({ column }) => column)]);
+  const parts = flattened({
+    ordering,
+    columns: columns.filter((column) => planned.has(readableName(column))).map(flattened),
+    unplannedColumns: columns.filter(({ name, path }) => !path && !planned.has(name)).map(({ name }) => name),
+    pinned,
+  });
+  knownParts.set(pinned, parts);
+  return parts;
+}
+
 function makeCursorHolder(header: SegmentHeader, plan: CursorPlan, pinned: PinnedFiles): HolderData {
   requireRole("download", "CursorHolder construction");
   const { spec } = plan;
@@ -98,20 +114,16 @@ function makeCursorHolder(header: SegmentHeader, plan: CursorPlan, pinned: Pinne
     (residual.kind !== "constant" || residual.passes) &&
     (!selection || selectedBetween(selection, block * blockRows, (block + 1) * blockRows).length > 0);
 
-  const planned = new Set([TIME_COLUMN, ...plan.columns, ...stringLeaves(plan.residual).map(({ column }) => column)]);
   const isReversed = wantsReversal(ordering, spec.preferredOrdering);
   return {
     projection: projection?.name ?? null,
     rows,
     blockRows,
-    ordering: flattened(ordering),
+    stored: storedParts(header.tables[plan.table]!, plan, pinned),
     isReversed,
     canVectorize: !isReversed && spec.queryContext.vectorize !== false,
-    columns: columns.filter((column) => planned.has(readableName(column))).map(flattened),
-    unplannedColumns: columns.filter(({ name, path }) => !path && !planned.has(name)).map(({ name }) => name),
     virtualColumns: spec.virtualColumns,
     aggregators: spec.aggregators ?? [],
-    pinned,
     blocks: plan.blocks.filter(mayHaveRows),
     selection,
     residual,

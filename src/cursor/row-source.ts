@@ -112,8 +112,9 @@ export class RowSource {
 
 /** The holder's files are open, and the arena holds its cursors, only while `read` runs. */
 export function withHolder<T>(holder: HolderData, control: CursorControl, read: (source: RowSource) => T): T {
-  using reader = new CachingReader(holder.pinned);
-  const stored = openTable(holder, reader);
+  const parts = restored(holder.stored);
+  using reader = new CachingReader(parts.pinned);
+  const stored = openTable(parts, reader);
   const layoutOf = (name: string): ColumnLayout | undefined => columnsByName(stored.planned).get(name)?.layout;
   const table: Table = {
     ...storedRows(holder, stored),
@@ -124,7 +125,7 @@ export function withHolder<T>(holder: HolderData, control: CursorControl, read: 
     timeSpan: (blocks) => timeSpan(layoutOf(TIME_COLUMN), blocks),
     pack: (arena) => packHolder(arena, holder, stored),
   };
-  return withArena(() => read(new RowSource(table, { ...holder, ordering: restored(holder.ordering) }, control)));
+  return withArena(() => read(new RowSource(table, { ...holder, ordering: parts.ordering }, control)));
 }
 
 export function timeSpanOf(batch: Batch): Interval | undefined {

@@ -4,13 +4,13 @@ import { internalError } from "../core/errors.ts";
 import type { ColumnInfo } from "../core/types.ts";
 import type { Value } from "../core/values.ts";
 import { extractEntries, type PagedDictionary } from "../kernels/dictionaries.ts";
-import { dictionaryIndex, type ColumnLayout, type DictionaryLayout } from "../segment/header.ts";
+import { dictionaryIndex, type ColumnLayout, type DictionaryLayout, type StoredColumn } from "../segment/header.ts";
 import { HEAD_BYTES } from "../segment/internal-file.ts";
 import type { PinnedReader } from "../segment/pinned-files.ts";
 import { entryValue, pagedDictionary } from "../segment/read-dictionary.ts";
 import type { CachingReader } from "./block-cache.ts";
 import { restored } from "./flattened.ts";
-import type { HolderData } from "./holder-data.ts";
+import type { StoredParts } from "./holder-data.ts";
 import { columnsByName } from "./table-columns.ts";
 import type { VectorDictionary } from "./vectors.ts";
 
@@ -59,11 +59,14 @@ function storedDictionary(codec: Codec, layout: DictionaryLayout, reader: Pinned
   return { ...pagedDictionary(codec, layout, reader), source };
 }
 
-export function openTable(holder: HolderData, reader: CachingReader) {
-  const planned = holder.columns.map(restored);
+const plannedColumns = new WeakMap<StoredParts, StoredColumn[]>();
+
+export function openTable(parts: StoredParts, reader: CachingReader) {
+  if (!plannedColumns.has(parts)) plannedColumns.set(parts, parts.columns.map(restored));
+  const planned = plannedColumns.get(parts)!;
   const column = (name: string): OpenColumn | undefined => {
     const stored = columnsByName(planned).get(name);
-    if (!stored && holder.unplannedColumns.includes(name)) {
+    if (!stored && parts.unplannedColumns.includes(name)) {
       throw internalError(`column "${name}" is not named by the CursorBuildSpec, so it was not pinned`);
     }
     if (!stored) return undefined;

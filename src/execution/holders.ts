@@ -1,5 +1,6 @@
 // Getting holders for the segments of a query, and getting them again when the cache lets a reader down.
 import { ThawError } from "../core/errors.ts";
+import { fingerprintOf, type Fingerprint } from "../core/fingerprint.ts";
 import { emptyStats } from "../core/query-stats.ts";
 import { firstIndex } from "../core/search.ts";
 import { holderRows, sliceHolder, type HolderData } from "../cursor/holder-data.ts";
@@ -65,6 +66,8 @@ export function countScanned({ options: { stats } }: Execution, holder: HolderDa
   stats.rowsScanned += holderRows(holder);
 }
 
+const fingerprints = new WeakMap<QuerySpec, Fingerprint | undefined>();
+
 /** The segment's holders, each pinned until the next is asked for. Unless `isCounted`, only what they fetch is counted. */
 export async function* holdersOf(
   execution: Execution,
@@ -73,11 +76,13 @@ export async function* holdersOf(
   isCounted: boolean,
 ): AsyncGenerator<HolderData> {
   const { signal, priority, stats, trace } = execution.options;
+  if (!fingerprints.has(spec)) fingerprints.set(spec, fingerprintOf(spec));
   const own = isCounted ? stats : emptyStats();
   const leases: AsyncIterable<Lease> = execution.services.loader.acquire(
     segment,
     { ...spec, interval },
     { signal, priority, stats: own, trace },
+    fingerprints.get(spec),
   );
   let isFirst = true;
   try {

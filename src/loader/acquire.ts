@@ -1,63 +1,75 @@
 // Turns a segment and a spec into holders: reads the header, plans, reserves cache space, fetches and constructs.
-import type { CursorBuildSpec } from "../plan/cursor-build-spec.ts";
 import type { SegmentHeader } from "../segment/header.ts";
-import type { CacheFile } from "../segment/pinned-files.ts";
 import type { Placement } from "../storage/cache/placement.ts";
 import { filesWithin, sizeOfFiles, type FileLayout } from "../storage/fetch-plan.ts";
 import type { Acquisition } from "./acquisition-order.ts";
 import { headBytesOf, pinFiles, withHead, withPins, type LoadContext } from "./context.ts";
 import type { Pins } from "./loads.ts";
-import type { BlockRange, SegmentPlan } from "./thread/cursors.ts";
-import type { BuiltHolder, Head, Lease, Run } from "./types.ts";
+import type { BlockRange, Reading, SegmentPlan } from "./thread/cursors.ts";
+import type { Lease } from "./types.ts";
 
 export const readHeader = (context: LoadContext): Promise<SegmentHeader> =>
   withHead(context, headBytesOf(context), ({ head }) => context.services.cursors.call(context, "header", head));
 
-function plan(context: LoadContext, spec: CursorBuildSpec, head: Head): Promise<SegmentPlan> {
-  const { index, cursors } = context.services;
-  const limits = {
-    cacheBytes: index.capacity,
-    hotBytes: index.hotBytes,
-    headBytes: Math.max(head.file.size, headBytesOf(context)),
-  };
-  return cursors.call(context, "plan", context.id, head, spec, limits);
+export const planSegment = (context: LoadContext, reading: Reading, headBytes: number): Promise<SegmentPlan> =>
+  withHead(context, headBytes, ({ head }) => {
+    const { index, cursors } = context.services;
+    const limits = {
+      cacheBytes: index.capacity,
+      hotBytes: index.hotBytes,
+      headBytes: Math.max(head.file.size, headBytesOf(context)),
+    };
+    return cursors.call(context, "plan", head, reading, limits);
+  });
+
+function countSegment({ stats }: LoadContext, prunedBlocks: number, isPruned: boolean): void {
+  stats.segments++;
+  stats.blocksPruned += prunedBlocks;
+  if (isPruned) stats.segmentsPruned++;
 }
 
-export const planSegment = (context: LoadContext, spec: CursorBuildSpec, headBytes: number): Promise<SegmentPlan> =>
-  withHead(context, headBytes, ({ head }) => plan(context, spec, head));
+/** Tells the query's order of the pins, and of their release, which may be asked for more than once. */
+function granted({ query: { order } }: LoadContext, acquisition: Acquisition, isLast: boolean, unpin: () => void) {
+  let isHeld = true;
+  order.granted(acquisition, isLast);
+  return (): void => {
+    if (!isHeld) return;
+    isHeld = false;
+    unpin();
+    order.released(acquisition);
+  };
+}
 
 /**
- * Sends both tasks in one message. A failed early construction is ignored, since the normal one will report the error.
+ * The leases of a segment whose files are all cached, by one message and with no pin until its answer. Undefined if
+ * anything is amiss, which the steps of an uncached segment then mend or report.
  */
-const planAndConstructEarly = (context: LoadContext, spec: CursorBuildSpec) =>
-  withHead(context, headBytesOf(context), ({ head }) =>
-    Promise.all([
-      plan(context, spec, head),
-      context.fetchedHead
-        ? null
-        : context.services.cursors.call(context, "constructEarly", context.id, head, spec).catch(() => null),
-    ]),
-  );
-
-/** Whether the holder was built on exactly these files. A cache file's path is never reused for other content. */
-function isBuiltOn({ holder: { pinned } }: BuiltHolder, runs: Run[]): boolean {
-  const isSame = (file: CacheFile, { path, mtimeMs }: CacheFile): boolean =>
-    file.path === path && file.mtimeMs === mtimeMs;
-  return pinned.cacheFiles.length === runs.length && runs.every(({ file }, i) => isSame(file, pinned.cacheFiles[i]!));
+async function leaseCached(context: LoadContext, reading: Reading, acquisition: Acquisition): Promise<Lease[] | undefined> {
+  const { segment, query, services } = context;
+  const file = services.index.entriesOf(segment.id).head?.verified;
+  if (!file) return undefined;
+  const cached = await services.cursors.call(context, "constructCached", { segment, file }, reading).catch(() => null);
+  context.signal.throwIfAborted();
+  const entries = cached && services.index.entriesOfFiles([file, ...cached.files]);
+  if (!entries || !services.space.mayPin(entries, query.order.urgencyOf(acquisition))) return undefined;
+  countSegment(context, cached.prunedBlocks, !cached.built);
+  context.stats.bytesFromCache += cached.storedBytes;
+  const release = granted(context, acquisition, true, services.loads.pinCached(entries, query));
+  if (!cached.built) release();
+  return cached.built ? [{ ...cached.built, release }] : [];
 }
 
-export async function* acquire(context: LoadContext, spec: CursorBuildSpec): AsyncGenerator<Lease> {
-  const { segment, query, stats, services } = context;
+export async function* acquire(context: LoadContext, reading: Reading): AsyncGenerator<Lease> {
+  const { segment, query, services } = context;
   const acquisition = query.order.begin();
   services.index.countAwaiting(segment.id, 1);
   try {
+    const cached = await leaseCached(context, reading, acquisition);
+    if (cached) return yield* cached;
     const plannedForBytes = services.index.maxBytes;
-    const [{ layout, ranges, prunedBlocks }, early] = await planAndConstructEarly(context, spec);
-    stats.segments++;
-    stats.blocksPruned += prunedBlocks;
-    if (ranges.length === 0) stats.segmentsPruned++;
-
-    const claim = { spec, acquisition, layout, early, plannedForBytes };
+    const { layout, ranges, prunedBlocks } = await planSegment(context, reading, headBytesOf(context));
+    countSegment(context, prunedBlocks, ranges.length === 0);
+    const claim = { reading, acquisition, layout, plannedForBytes };
     for (const range of ranges) yield await leaseRange(context, claim, range, range === ranges.at(-1));
   } finally {
     services.index.countAwaiting(segment.id, -1);
@@ -65,16 +77,10 @@ export async function* acquire(context: LoadContext, spec: CursorBuildSpec): Asy
   }
 }
 
-type RangeClaim = {
-  spec: CursorBuildSpec;
-  acquisition: Acquisition;
-  layout: FileLayout;
-  early: BuiltHolder | null;
-  plannedForBytes: number;
-};
+type RangeClaim = { reading: Reading; acquisition: Acquisition; layout: FileLayout; plannedForBytes: number };
 
 async function leaseRange(context: LoadContext, claim: RangeClaim, range: BlockRange, isLast: boolean): Promise<Lease> {
-  const { spec, acquisition, layout, early, plannedForBytes } = claim;
+  const { reading, acquisition, layout, plannedForBytes } = claim;
   const { segment } = context;
   const { order } = context.query;
   const { index, cursors } = context.services;
@@ -82,21 +88,13 @@ async function leaseRange(context: LoadContext, claim: RangeClaim, range: BlockR
   const need = { segmentId: segment.id, headBytes: headBytesOf(context), data: { layout, files } };
   const take = (placement: Placement): Pins => {
     const pins = pinFiles(context, need, placement);
-    let isHeld = true;
-    order.granted(acquisition, isLast);
-    const release = (): void => {
-      if (!isHeld) return;
-      isHeld = false;
-      pins.release();
-      order.released(acquisition);
-    };
-    return { ...pins, release };
+    return { ...pins, release: granted(context, acquisition, isLast, pins.release) };
   };
   const minBytes = index.entriesOf(segment.id).head?.isHot ? 0 : range.bytes;
   const request = { need, minBytes, plannedForBytes, urgency: () => order.urgencyOf(acquisition), take };
   // Construction is a task of its own on the pool, however soon the files were ready.
-  const { value, pins } = await withPins(context, request, async ({ head, runs }) =>
-    early && isBuiltOn(early, runs) ? early : cursors.call(context, "construct", context.id, head, spec, range, runs),
+  const { value, pins } = await withPins(context, request, ({ head, runs }) =>
+    cursors.call(context, "construct", head, reading, range, runs),
   );
   const hadWholeSegment = !context.fetchedHead && pins.placement.head?.bytes === segment.bytes;
   context.stats.bytesFromCache += bytesFromCache(pins.placement, layout, files, hadWholeSegment);

@@ -29,7 +29,7 @@ export function createBatcher(pool: DownloadPool) {
       if (!pending.has(route)) pending.set(route, []);
       pending.get(route)!.push({ call: { task, args }, resolve, reject });
     });
-    if (task !== "constructEarly") trace?.add(task, ran, { segment: segment.id });
+    if (task !== "constructCached") trace?.add(task, ran, { segment: segment.id });
     else if (outcome.ok && outcome.value) trace?.add("construct", ran, { segment: segment.id });
     return unwrap(outcome) as ReturnType<CursorTasks[K]>;
   }

@@ -34,8 +34,6 @@ const MAX_ATTEMPTS = 5;
 
 type Use<T> = (files: LoadedFiles) => Promise<T>;
 
-let callCount = 0;
-
 export function newLoadContext(
   services: LoaderServices,
   source: SegmentSource,
@@ -46,7 +44,7 @@ export function newLoadContext(
   checkSegmentId(source.id);
   const segment = storedSegment(source);
   const caller = { segment, query, stats, trace };
-  return { ...caller, id: callCount++, services, signal, maxFetchBytes, reservedBytes: 0, fetchedHead: false };
+  return { ...caller, services, signal, maxFetchBytes, reservedBytes: 0, fetchedHead: false };
 }
 
 /** How much a query reads first. Reading a small segment whole is a kind of bridging, so it obeys the same settings. */

@@ -1,6 +1,7 @@
 // The segment loader: the main loop's side of the cache and the download pool. docs/cold-storage.md describes both.
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
+import type { Fingerprint } from "../core/fingerprint.ts";
 import type { CursorBuildSpec } from "../plan/cursor-build-spec.ts";
 import { CacheIndex } from "../storage/cache/cache-index.ts";
 import { createDeleter, openCacheFolder } from "../storage/cache/folder.ts";
@@ -88,10 +89,11 @@ export async function startSegmentLoader(config: SegmentLoaderConfig) {
     /**
      * Yields no lease if every block is pruned, normally one, and one for each block range if the files exceed half the
      * cache. A query's segments get space in the order in which they were first pulled, so to avoid a deadlock, never
-     * keep a lease while waiting for a later one.
+     * keep a lease while waiting for a later one. Given the `fingerprint` of the spec without its interval, the segment's
+     * plan is kept for later queries.
      */
-    acquire: (segment: SegmentSource, spec: CursorBuildSpec, options: LoadOptions) =>
-      acquire(context(segment, options, spec.queryContext.maxFetchBytes), spec),
+    acquire: (segment: SegmentSource, spec: CursorBuildSpec, options: LoadOptions, fingerprint?: Fingerprint) =>
+      acquire(context(segment, options, spec.queryContext.maxFetchBytes), { spec, fingerprint }),
     header: async (segment: SegmentSource, options: LoadOptions, maxFetchBytes?: number) =>
       readHeader(context(segment, options, maxFetchBytes)),
     /** What `acquire` would read. It reads the header, and never more, even of a small segment. */

@@ -80,6 +80,15 @@ export function createLoads({ index, folder, deleter, pool, queue, onUnpin }: Lo
     return { files, placement, entries, release: () => unpin(entries) };
   }
 
+  /** For entries that are verified. The result unpins them. */
+  function pinCached(entries: readonly Entry[], query: Requester): () => void {
+    for (const entry of entries) {
+      index.pin(entry);
+      index.recordUse(entry, query.id);
+    }
+    return () => unpin(entries);
+  }
+
   /** Resolves when every load has stopped. */
   async function abortAll(): Promise<void> {
     const loads = [...inFlight.values()];
@@ -210,6 +219,7 @@ export function createLoads({ index, folder, deleter, pool, queue, onUnpin }: Lo
 
   return {
     pin,
+    pinCached,
     abortAll,
     get count(): number {
       return inFlight.size;

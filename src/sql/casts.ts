@@ -23,7 +23,7 @@ import { call, lambda } from "../expression/build.ts";
 import { quoted } from "./errors.ts";
 
 /** What the meaning of an expression depends on, besides its operands. */
-export type Settings = { zone: string; now: number; approximateCountDistinct: boolean };
+export type Settings = { zone: string; now: () => number; approximateCountDistinct: boolean };
 
 /** Converts by the native rules alone, so that a timestamp is its milliseconds. */
 export function nativeCast(expr: Expr, type: LogicalType): Expr {

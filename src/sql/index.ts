@@ -127,6 +127,8 @@ export function planSql(source: string, environment: SqlEnvironment): SqlPlan {
   const [relation, subqueries] = statement.explain
     ? [explanation(planner, asked, options, write), []]
     : [asked, statement.describe ? [] : planner.subqueries];
+  const stages: SqlPlan["stages"] = (lookups) => stagesAfter(subqueries, queryOf(relation), options.context, lookups);
+  let onlyStage: Stage<"rows" | "aggregate"> | undefined;
   return {
     write: statement.explain ? undefined : write,
     columns: relation.outputs.map(({ name, expr }) => ({
@@ -137,7 +139,10 @@ export function planSql(source: string, environment: SqlEnvironment): SqlPlan {
     context,
     queryContext: options.context,
     lookups: statement.explain ? [] : planner.lookups,
-    stages: (lookups) => stagesAfter(subqueries, queryOf(relation), options.context, lookups),
+    *stages(lookups) {
+      // Without rows or entries to put in, every run of the plan has the same stage.
+      return subqueries.length > 0 || lookups?.size ? yield* stages(lookups) : (onlyStage ??= yield* stages(lookups));
+    },
     locate: (error) => planner.failureSites.locate(error),
   };
 }

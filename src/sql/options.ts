@@ -28,15 +28,15 @@ const FIELDS = {
 /** These change which rows a native query gives, and in SQL the statement alone decides that. */
 const SHAPING_KEYS = ["skipEmptyBuckets", "grandTotal", "sortByDimsFirst", "finalize"];
 
-export function readOptions(context: Record<string, unknown>, now: number): Options {
+export function readOptions(context: Record<string, unknown>, now: () => number): Options {
   const fields = readFields(FIELDS, readObject(context, "context"), "context");
   const zone = atField("context.sqlTimeZone", () => timeZone(fields.sqlTimeZone).id);
-  const fixedNow = fields.sqlCurrentTimestamp === undefined ? now : parseIsoTimestamp(fields.sqlCurrentTimestamp, zone);
+  const fixedNow = fields.sqlCurrentTimestamp === undefined ? null : parseIsoTimestamp(fields.sqlCurrentTimestamp, zone);
   if (fixedNow === undefined)
     throw invalidInput(`context.sqlCurrentTimestamp: ${quoted(fields.sqlCurrentTimestamp!)} is not a timestamp`);
   return {
     zone,
-    now: fixedNow,
+    now: fixedNow === null ? now : () => fixedNow,
     approximateCountDistinct: fields.useApproximateCountDistinct,
     usesLegacyFilters: fields.sqlUseBoundAndSelectors,
     outerLimit: fields.sqlOuterLimit ?? Infinity,

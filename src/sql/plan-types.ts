@@ -15,9 +15,10 @@ export type SqlTable = { columns: TableColumn[]; rows?: () => Value[][]; rowCoun
 export type SqlEnvironment = {
   parameters: { type: string; value: unknown }[];
   context: Record<string, unknown>;
-  now: number;
+  /** Gives the same time at every call. */
+  now: () => number;
   schemas: string[];
-  tableNames(schema: string): string[];
+  tableNames: (schema: string) => string[];
   findTable(schema: string, name: string): SqlTable | undefined;
   /** Throws if the source or the format is malformed. Without it, the statement may read no files. */
   checkExternal?: (external: ExternalInput) => void;

@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { restored } from "../../src/cursor/flattened.ts";
 import type { ThawError } from "../../src/core/errors.ts";
 import type { SegmentLoader } from "../../src/loader/index.ts";
 import type { Lease, SegmentSource } from "../../src/loader/types.ts";
@@ -196,9 +197,9 @@ describe("while running", () => {
     const whole = await start(newCacheDir());
     const lease = (await whole.acquire(segment, specFor(["a"]), newQuery()).next()).value as Lease;
     lease.release();
-    removeFolder(join(lease.holder.pinned.cacheFiles[0]!.path, ".."));
+    removeFolder(join(restored(lease.holder.stored).pinned.cacheFiles[0]!.path, ".."));
     expect(await loadSum(whole, segment, specFor(["d"]))).toBe(expectedSum(["d"], 0, tiny.rows));
-    expect(existsSync(lease.holder.pinned.cacheFiles[0]!.path)).toBe(false);
+    expect(existsSync(restored(lease.holder.stored).pinned.cacheFiles[0]!.path)).toBe(false);
   });
 });
 

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { threadId, type Worker } from "node:worker_threads";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { restored } from "../../src/cursor/flattened.ts";
 import { CursorHolderFactory } from "../../src/cursor/holder-factory.ts";
 import { planCursor } from "../../src/cursor/plan.ts";
 import type { SegmentLoader } from "../../src/loader/index.ts";
@@ -120,7 +121,7 @@ describe("holder construction", () => {
 
   test("is done again when the files that an earlier holder used have been replaced", async () => {
     const segment = await upload(large);
-    const pathsOf = ({ holder }: Lease) => holder.pinned.cacheFiles.map(({ path }) => path);
+    const pathsOf = ({ holder }: Lease) => restored(holder.stored).pinned.cacheFiles.map(({ path }) => path);
     const first = await firstLease(segment, ["a"]);
     // The lease keeps the file on disk, so only the index knows that it must not be used again.
     loader.invalidate(pathsOf(first)[0]!);
@@ -147,14 +148,14 @@ describe("holder construction", () => {
   test("throws on any other thread", async () => {
     const { holder, release } = await firstLease(await upload(large), ["a"]);
     expect(() =>
-      CursorHolderFactory.makeCursorHolder(header, planCursor(header, specFor(["a"])), holder.pinned),
+      CursorHolderFactory.makeCursorHolder(header, planCursor(header, specFor(["a"])), restored(holder.stored).pinned),
     ).toThrow("belongs on a download thread, but ran on a main thread");
     release();
   });
 
   test("does not offer a file that was only bridged", async () => {
     const { holder, release } = await firstLease(await upload(large), ["a", "c"]);
-    using reader = new PinnedReader(holder.pinned);
+    using reader = new PinnedReader(restored(holder.stored).pinned);
     const b = header.tables[0]!.columns.find(({ name }) => name === "b")!;
     expect(() => reader.read(b.layout.firstFile)).toThrow("was not pinned");
     release();

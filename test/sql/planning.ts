@@ -23,7 +23,7 @@ export function plan(sql: string, more: Partial<SqlEnvironment> = {}): SqlPlan {
   return planSql(sql, {
     parameters: [],
     context: {},
-    now: Date.UTC(2024, 5, 15, 12),
+    now: () => Date.UTC(2024, 5, 15, 12),
     schemas: ["druid"],
     tableNames: () => TABLES,
     findTable: (schema, name) =>

@@ -82,9 +82,10 @@ export function expectedSum(columns: string[], start: number, end: number): bigi
 
 /** Adds up the columns over all of the holder's blocks. */
 export function sumOf(holder: HolderData, columns: string[]): bigint {
-  using reader = new PinnedReader(holder.pinned);
+  const stored = restored(holder.stored);
+  using reader = new PinnedReader(stored.pinned);
   let sum = 0n;
-  for (const { layout } of holder.columns.map(restored).filter(({ name }) => columns.includes(name))) {
+  for (const { layout } of stored.columns.map(restored).filter(({ name }) => columns.includes(name))) {
     for (const block of holder.blocks) {
       const value = longReader(reader.read(layout.firstFile + block));
       for (let row = 0; row < rowsInBlock(holder, block); row++) sum += value(row)!;

@@ -7,7 +7,8 @@ import type { SqlEnvironment, SqlPlan } from "../../sql/plan-types.ts";
 import { Execution, withExecution, type QueryServices } from "../execution.ts";
 import { respond } from "../respond.ts";
 import type { PreparedQuery } from "../run.ts";
-import { layoutOf, parseSqlContext, parseSqlRequest } from "./request.ts";
+import { cachedPlan } from "./plan-cache.ts";
+import { layoutOf, parseSqlContext, parseSqlRequest, type SqlRequest } from "./request.ts";
 import { lastStageOf, subqueryRows } from "./run.ts";
 import { sqlTables } from "./tables.ts";
 
@@ -22,14 +23,24 @@ export type PreparedSql = PreparedQuery & {
 
 export type SqlText = Pick<SqlEnvironment, "parameters" | "context"> & { query: string };
 
-/** Plans against the catalog as it is at this moment. */
-export function planText(
-  { catalog, external, supervisors }: QueryServices,
-  { query, parameters, context }: SqlText,
-): SqlPlan {
+function environmentOf({ catalog, external, supervisors }: QueryServices, { parameters, context }: SqlText): SqlEnvironment {
   const now = Date.now();
   const checkExternal = context.readOnly ? undefined : external?.check;
-  return planSql(query, { parameters, context, now, checkExternal, ...sqlTables(catalog, now, supervisors) });
+  return { parameters, context, now: () => now, checkExternal, ...sqlTables(catalog, now, supervisors) };
+}
+
+/** Plans against the catalog as it is at this moment. */
+export const planText = (services: QueryServices, text: SqlText): SqlPlan =>
+  planSql(text.query, environmentOf(services, text));
+
+function planRequest(request: SqlRequest, environment: SqlEnvironment) {
+  const plan = planSql(request.query, environment);
+  if (plan.write)
+    throw invalidInput(
+      `${plan.write.kind} writes, so it cannot run as a query; send it to POST /druid/v2/sql/task, or run it with thaw sql`,
+    );
+  const sqlContext = parseSqlContext(plan.context);
+  return { plan, sqlContext, layout: layoutOf(request, plan.columns, sqlContext) };
 }
 
 /**
@@ -38,13 +49,9 @@ export function planText(
  */
 export function prepareSql(services: QueryServices, input: unknown): PreparedSql {
   const request = parseSqlRequest(input);
-  const [plan, snapshot] = [planText(services, request), services.catalog.snapshot()];
-  if (plan.write)
-    throw invalidInput(
-      `${plan.write.kind} writes, so it cannot run as a query; send it to POST /druid/v2/sql/task, or run it with thaw sql`,
-    );
-  const sqlContext = parseSqlContext(plan.context);
-  const layout = layoutOf(request, plan.columns, sqlContext);
+  const [{ catalog }, environment] = [services, environmentOf(services, request)];
+  const { plan, sqlContext, layout } = cachedPlan(catalog, request, environment, (own) => planRequest(request, own));
+  const snapshot = catalog.snapshot();
   async function* answer(execution: Execution): AsyncGenerator<Uint8Array> {
     const stage = await lastStageOf(execution, plan, (subquery) =>
       subqueryRows(execution, subquery, sqlContext.maxSubqueryRows),

@@ -2,18 +2,20 @@
 import { threadId } from "node:worker_threads";
 import { LRUCache } from "lru-cache";
 import { resourceLimit } from "../../core/errors.ts";
+import type { Fingerprint } from "../../core/fingerprint.ts";
 import { firstIndex } from "../../core/search.ts";
 import { threadRole } from "../../core/thread-role.ts";
 import { CursorHolderFactory } from "../../cursor/holder-factory.ts";
 import { planCursor, plannedFiles, type CursorPlan } from "../../cursor/plan.ts";
 import type { CursorBuildSpec } from "../../plan/cursor-build-spec.ts";
 import type { SegmentHeader } from "../../segment/header.ts";
-import type { PinnedFiles } from "../../segment/pinned-files.ts";
+import type { CacheFile, PinnedFiles } from "../../segment/pinned-files.ts";
 import { filesWithin, sizeOfFiles, wantedFiles, type FileLayout } from "../../storage/fetch-plan.ts";
 import type { BuiltHolder, Head, Run } from "../types.ts";
 import type { HeaderLru, OpenHeader } from "./headers.ts";
 
-// Cuts a cursor's plan into ranges of blocks, when its files are too large to pin at once.
+const filesOf = ({ header, layout }: OpenHeader, plan: CursorPlan): Uint32Array =>
+  wantedFiles(layout, plan.table, plannedFiles(header, plan));
 
 /** The plan's blocks from position `start` up to `end`. `bytes` is the cache space that their files and the head take. */
 export type BlockRange = { start: number; end: number; files: Uint32Array; bytes: number };
@@ -24,11 +26,12 @@ const narrowPlan = (plan: CursorPlan, start: number, end: number): CursorPlan =>
 /** `cacheBytes` is the cache's size less the `hotBytes` that load rules hold. */
 type RangeLimits = { cacheBytes: number; hotBytes: number; headBytes: number };
 
+/** A plan has several ranges of blocks if its files are too large to pin at once. */
 function cutIntoBlockRanges(open: OpenHeader, plan: CursorPlan, limits: RangeLimits, label: string): BlockRange[] {
   const blocks = plan.blocks.length;
   if (blocks === 0) return [];
   const rangeOf = (start: number, end: number): BlockRange => {
-    const files = wantedFiles(open.layout, plan.table, plannedFiles(open.header, narrowPlan(plan, start, end)));
+    const files = filesOf(open, narrowPlan(plan, start, end));
     return { start, end, files, bytes: limits.headBytes + sizeOfFiles(open.layout.decodedOffsets, files) };
   };
   const whole = rangeOf(0, blocks);
@@ -56,15 +59,30 @@ function cutIntoBlockRanges(open: OpenHeader, plan: CursorPlan, limits: RangeLim
 /** `ranges` is empty if every block was pruned. */
 export type SegmentPlan = { layout: FileLayout; ranges: BlockRange[]; prunedBlocks: number; projection: string | null };
 
-/** Plans that a cancelled query or an explanation left behind drop out once there are this many. */
-const MAX_PLANS = 256;
+/** A holder on files that were cached when they were last used, or none if every block was pruned. */
+export type CachedHolder = { built: BuiltHolder | null; files: CacheFile[]; storedBytes: number; prunedBlocks: number };
+
+/** A spec, and the fingerprint of all of it but its interval. */
+export type Reading = { spec: CursorBuildSpec; fingerprint: Fingerprint | undefined };
+
+/** `files` are those of all its blocks. `located` says where they lie among the `known` runs, if those have them all. */
+type Planned = { plan: CursorPlan; files: Uint32Array; known?: Run[]; located?: PinnedFiles | null };
+
+const MAX_PLAN_BYTES = 32 << 20;
+/** Rough costs in memory of a plan, besides its spec. */
+const BYTES_PER_PLAN = 2048;
+const BYTES_PER_FILE = 48;
 /** How many earlier cache files are remembered for a segment, besides those of its last holder. */
 const MAX_KNOWN_RUNS = 64;
 
+function build(header: SegmentHeader, plan: CursorPlan, pinned: PinnedFiles): BuiltHolder {
+  return { holder: CursorHolderFactory.makeCursorHolder(header, plan, pinned), builtOn: { role: threadRole(), threadId } };
+}
+
 export class CursorTasks {
   readonly #headers: HeaderLru;
-  /** Plans by loader call. They stay here because copying one to the main loop costs more than planning again. */
-  readonly #plans = new LRUCache<number, { plan: CursorPlan; ranges: BlockRange[] }>({ max: MAX_PLANS });
+  /** They stay here because copying one to the main loop costs more than planning again. */
+  readonly #plans = new LRUCache<string, Planned>({ maxSize: MAX_PLAN_BYTES });
   /** The cache files that each segment's holders were last built on, ascending. Any may have been evicted since. */
   readonly #knownRuns = new WeakMap<OpenHeader, Run[]>();
 
@@ -80,39 +98,54 @@ export class CursorTasks {
     return this.#headers.get(head).layout;
   }
 
-  plan(callId: number, head: Head, spec: CursorBuildSpec, limits: RangeLimits): SegmentPlan {
+  plan(head: Head, reading: Reading, limits: RangeLimits): SegmentPlan {
     const open = this.#headers.get(head);
-    const plan = planCursor(open.header, spec);
+    const { plan } = this.#planned(open, head, reading);
     const ranges = cutIntoBlockRanges(open, plan, limits, head.segment.key);
-    if (ranges.length > 0) this.#plans.set(callId, { plan, ranges });
     const projection = open.header.tables[plan.table]!.projection?.name ?? null;
     return { layout: open.layout, ranges, prunedBlocks: plan.prunedBlocks, projection };
   }
 
   /** `runs` ascend, and hold all of the block range's files. */
-  construct(callId: number, head: Head, spec: CursorBuildSpec, range: BlockRange, runs: Run[]): BuiltHolder {
+  construct(head: Head, reading: Reading, range: BlockRange, runs: Run[]): BuiltHolder {
     const open = this.#headers.get(head);
-    const { header, layout } = open;
     this.#knownRuns.set(open, withRuns(this.#knownRuns.get(open) ?? [], runs));
-    const plan = this.#plans.get(callId)?.plan ?? planCursor(header, spec);
-    if (range.end === plan.blocks.length) this.#plans.delete(callId);
-    const pinned = locate(layout, range.files, runs);
-    const holder = CursorHolderFactory.makeCursorHolder(header, narrowPlan(plan, range.start, range.end), pinned);
-    return { holder, builtOn: { role: threadRole(), threadId } };
+    const { plan } = this.#planned(open, head, reading);
+    return build(open.header, narrowPlan(plan, range.start, range.end), locate(open.layout, range.files, runs));
   }
 
   /**
-   * Builds the holder on the files that earlier queries used, if they cover the plan. It is sent together with `plan`,
-   * which saves a cached segment a message. The main loop may use the holder only after pinning those same files.
+   * Plans and constructs in one task, on the files that earlier queries used. Null if those do not cover the plan. The
+   * main loop may use the holder only after it has pinned the same files.
    */
-  constructEarly(callId: number, head: Head, spec: CursorBuildSpec): BuiltHolder | null {
-    const [range, ...later] = this.#plans.get(callId)?.ranges ?? [];
-    if (!range || later.length > 0) return null;
-    const wantedIn = (run: Run): number => filesWithin(range.files, run.files).length;
-    const runs = (this.#knownRuns.get(this.#headers.get(head)) ?? []).filter((run) => wantedIn(run) > 0);
-    const isCovered = runs.reduce((sum, run) => sum + wantedIn(run), 0) === range.files.length;
-    return isCovered ? this.construct(callId, head, spec, range, runs) : null;
+  constructCached(head: Head, reading: Reading): CachedHolder | null {
+    const open = this.#headers.get(head);
+    const planned = this.#planned(open, head, reading);
+    const [{ plan, files }, known] = [planned, this.#knownRuns.get(open)];
+    const { prunedBlocks } = plan;
+    if (plan.blocks.length === 0) return { built: null, files: [], storedBytes: 0, prunedBlocks };
+    if (known && planned.known !== known) Object.assign(planned, { known, located: locateAmong(open.layout, files, known) });
+    if (!planned.located) return null;
+    const [built, storedBytes] = [build(open.header, plan, planned.located), sizeOfFiles(open.layout.offsets, files)];
+    return { built, files: planned.located.cacheFiles, storedBytes, prunedBlocks };
   }
+
+  #planned(open: OpenHeader, { file }: Head, { spec, fingerprint }: Reading): Planned {
+    const key = fingerprint && `${fingerprint.key} ${spec.interval.start} ${spec.interval.end} ${file.path}`;
+    const known = key && this.#plans.get(key);
+    if (known) return known;
+    const plan = planCursor(open.header, spec);
+    const planned = { plan, files: filesOf(open, plan) };
+    const size = BYTES_PER_PLAN + BYTES_PER_FILE * planned.files.length;
+    if (key) this.#plans.set(key, planned, { size: size + fingerprint.bytes });
+    return planned;
+  }
+}
+
+function locateAmong(layout: FileLayout, files: Uint32Array, known: Run[]): PinnedFiles | null {
+  const wantedIn = (run: Run): number => filesWithin(files, run.files).length;
+  const runs = known.filter((run) => wantedIn(run) > 0);
+  return runs.reduce((sum, run) => sum + wantedIn(run), 0) === files.length ? locate(layout, files, runs) : null;
 }
 
 /** A newer run takes the place of those that it overlaps. */

@@ -44,12 +44,12 @@ function inInterval([time, interval]: Expr[], settings: Settings): Expr {
   return allOf([compare(">=", time!, timestamp(start), settings), compare("<", time!, timestamp(end), settings)]);
 }
 
-const now: Row = { parameters: ["integer?"], build: (_, settings) => timestamp(settings.now) };
+const now: Row = { parameters: ["integer?"], build: (_, settings) => timestamp(settings.now()) };
 
 export const TIME_FUNCTIONS: Rows = {
   CURRENT_TIMESTAMP: now,
   LOCALTIMESTAMP: now,
-  CURRENT_DATE: { parameters: [], build: (_, settings) => cast(timestamp(settings.now), "DATE", settings) },
+  CURRENT_DATE: { parameters: [], build: (_, settings) => cast(timestamp(settings.now()), "DATE", settings) },
   TIME_FLOOR: rounding("timestamp_floor"),
   TIME_CEIL: rounding("timestamp_ceil"),
   DATE_TRUNC: {

@@ -90,6 +90,14 @@ export class CacheIndex {
     return this.#segments.get(segmentId) ?? NO_ENTRIES;
   }
 
+  /** Undefined unless every one of the files is still cached, and verified as it was then. */
+  entriesOfFiles(files: readonly CacheFile[]): Entry[] | undefined {
+    const entries = files.map(({ path }) => this.#byPath.get(path));
+    const isCurrent = (entry: Entry | undefined, at: number): entry is Entry =>
+      entry?.isRetired === false && entry.verified?.mtimeMs === files[at]!.mtimeMs;
+    return entries.every(isCurrent) ? entries : undefined;
+  }
+
   /** What `pinnedBytes` would be with these entries pinned too, and `newBytes` reserved. */
   pinnedBytesWith(entries: readonly Entry[], newBytes: number): number {
     let bytes = this.pinnedBytes + newBytes;

@@ -1,7 +1,7 @@
 // Decides who gets cache space next. A request is granted whole, or waits holding nothing.
 import { resourceLimit } from "../../core/errors.ts";
 import type { FetchSettings } from "../fetch-plan.ts";
-import type { CacheIndex } from "./cache-index.ts";
+import type { CacheIndex, Entry } from "./cache-index.ts";
 import { type Need, place, type Placement } from "./placement.ts";
 
 /**
@@ -52,6 +52,10 @@ export function createSpaceQueue(index: CacheIndex, settings: FetchSettings) {
     const placement = placeNow(request);
     return placement && request.take(placement);
   }
+
+  /** Whether entries that are cached already may be pinned now. */
+  const mayPin = (entries: readonly Entry[], urgency: Urgency): boolean =>
+    !closedBy && index.pinnedBytesWith(entries, 0) <= index.capacity * PINNED_SHARE[urgency];
 
   function wait<T>(request: SpaceRequest<T>, signal: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
@@ -125,5 +129,5 @@ export function createSpaceQueue(index: CacheIndex, settings: FetchSettings) {
     return placement.pinnedBytes > limit || (needsSpace && isBlocked) ? undefined : placement;
   }
 
-  return { tryTake, wait, reconsider, close };
+  return { tryTake, mayPin, wait, reconsider, close };
 }
