@@ -139,6 +139,6 @@ test("no two kernels share a name, which would silently hide one of them", () =>
   const names = readdirSync(folder).flatMap(
     (file) => readFileSync(join(folder, file), "utf8").match(/(?<=^export function )\w+/gm) ?? [],
   );
-  expect(names).toContain("scatterCount");
+  expect(names).toContain("sumPacked");
   expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
 });

@@ -2,15 +2,14 @@
 import { bucketsOf, estimateBucketCount, type Granularity } from "../core/granularity.ts";
 import type { Interval } from "../core/interval.ts";
 import { TIME_COLUMN } from "../core/types.ts";
-import { longBounds } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
 import type { Cursor } from "./row-cursor.ts";
 import type { StoredVectors, VectorContext } from "./vector-context.ts";
 import type { VectorCursor } from "./vector-cursor.ts";
 import { VECTOR_ROWS, type LongVector, type VectorSelector } from "./vectors.ts";
 
-/** Buckets by number: `get` gives one number if the whole vector is in one bucket, and otherwise one for each row. */
-export type NumberedBuckets = { starts: BigInt64Array; get: () => number | Uint32Array };
+/** Buckets by number. `same` is that of the whole vector, if it is seen to have one, and `numbers` has each row's. */
+export type NumberedBuckets = { starts: BigInt64Array; same: () => number | undefined; numbers: () => Ptr };
 
 /** Listing more buckets than this would cost more than it saves. */
 const MAX_NUMBERED_BUCKETS = 16_384;
@@ -112,19 +111,22 @@ export function numberedBuckets(
   const time = context.stored(TIME_COLUMN)!;
   const { layout } = time.column;
   const starts = BigInt64Array.from(edges, BigInt);
-  const [address, codes] = [context.arena.copyIn(starts), context.newIds()];
+  const [address, codes] = [context.arena.copyIn(starts), context.newIds().byteOffset];
   // A block that lies in one bucket needs its times neither read nor unpacked.
   const ofBlock = context.perBlock((block) =>
     layout?.kind === "long" ? shared(layout.min[block]!, layout.max[block]!) : undefined,
   );
-  const times = (): Ptr => (time.get() as LongVector).values.byteOffset;
-  const bounds = isSortedByTime ? firstAndLast(context, time) : () => longBounds(times(), context.size);
-  const ofVector = (): number | Uint32Array => {
-    const [first, last] = bounds();
-    const only = shared(first!, last!);
-    if (only === undefined)
-      context.arena.kernels.bucketCodes(times(), context.size, address, edges.length - 1, codes.byteOffset);
-    return only ?? codes;
+  const ends = firstAndLast(context, time);
+  const ofSorted = (): number | undefined => {
+    const [first, last] = ends();
+    return shared(first!, last!);
   };
-  return { starts: starts.subarray(0, -1), get: () => ofBlock() ?? ofVector() };
+  const same = context.perVector(() => ofBlock() ?? (isSortedByTime ? ofSorted() : undefined));
+  const numbers = (): Ptr => {
+    const [{ kernels }, only] = [context.arena, same()];
+    if (only !== undefined) kernels.fillIds(codes, context.size, only);
+    else kernels.bucketCodes((time.get() as LongVector).values.byteOffset, context.size, address, edges.length - 1, codes);
+    return codes;
+  };
+  return { starts: starts.subarray(0, -1), same, numbers };
 }

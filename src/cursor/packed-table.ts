@@ -20,6 +20,8 @@ export type PackedColumn = ColumnInfo & {
   kind: ColumnData["kind"];
   /** Null for a batch, which has no bounds. */
   layout: ColumnLayout | null;
+  /** Whether any block may have null flags. */
+  hasNullFlags: boolean;
   /** Overwrites the block loaded before. Given ascending `rows`, it may leave the others' values arbitrary. */
   load: (block: number, rows: Uint32Array | null) => PackedBlock;
   dictionary: (block: number) => VectorDictionary;
@@ -98,7 +100,8 @@ export function packHolder(
       const fileId = layout.firstFile + block;
       return blockAt(arena, reader.locate(fileId) || readBlock(arena, reader, fileId, buffer, wanted), reader.length(fileId));
     };
-    return { ...opened, kind: layout.kind, load, texts: textLoader(arena, reader, layout) };
+    const hasNullFlags = layout.kind !== "coded" && layout.nullCounts.some((count) => count > 0);
+    return { ...opened, kind: layout.kind, hasNullFlags, load, texts: textLoader(arena, reader, layout) };
   };
   return { rows, blockRows, column };
 }
@@ -129,7 +132,7 @@ export function packBatch(arena: Arena, batch: Batch): PackedTable {
     };
     let resident: Ptr = 0;
     const texts = (): Ptr => (resident ||= dictionaryTexts(arena, (data as CodedData).dictionary));
-    return { type, multiValue, kind: data.kind, layout: null, load, dictionary, texts };
+    return { type, multiValue, kind: data.kind, layout: null, hasNullFlags: flags !== null, load, dictionary, texts };
   };
   return { rows: batch.rows, blockRows: BATCH_BLOCK_ROWS, column };
 }

@@ -3,7 +3,9 @@ import { MISSING_COLUMN, type SelectorFactory } from "../core/values.ts";
 import type { Arena } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
 import { withVirtualColumns, type VirtualColumn } from "../expression/virtual-columns.ts";
+import type { ColumnLayout } from "../segment/header.ts";
 import type { PackedBlock, PackedColumn, PackedTable } from "./packed-table.ts";
+import { storedTerms, type StoredTerms } from "./stored-terms.ts";
 import {
   valueAt,
   VECTOR_ROWS,
@@ -19,6 +21,7 @@ export type StoredVectors = VectorSelector & {
   name: string;
   column: PackedColumn;
   block: () => PackedBlock;
+  terms: StoredTerms;
   magnitude: Magnitude;
   /** For a coded column: maps each row's id through a table of bytes, into `output`. */
   lookUp: (table: Ptr, output: Ptr) => void;
@@ -153,7 +156,6 @@ function codedReader(context: VectorContext, column: PackedColumn, block: () => 
 /** A whole number below this in size can be turned into a double as it is unpacked. */
 const MAX_DOUBLE_BASE = 2 ** 50;
 
-/** Gives doubles of a column of longs too, if `kind` asks for them. */
 function numberReader(
   context: VectorContext,
   kind: NumberVector["kind"],
@@ -164,9 +166,8 @@ function numberReader(
   const [output, nullsAt] = [vector.values.byteOffset, nulls.byteOffset];
   const asDoubles = context.perBlock(() => {
     const { form, width, base, scale } = block();
-    const isWhole = kind === "double" && (form === "decimal" || form === "offsets");
-    const isDirect = isWhole && width <= 4 && Math.abs(Number(base)) < MAX_DOUBLE_BASE;
-    return { isDirect, base: Number(base), divisor: form === "decimal" ? 10 ** scale : 1 };
+    const isDirect = form === "decimal" && width <= 4 && Math.abs(Number(base)) < MAX_DOUBLE_BASE;
+    return { isDirect, base: Number(base), divisor: 10 ** scale };
   });
   return () => {
     const { rows, start, size } = context;
@@ -183,7 +184,6 @@ function numberReader(
       if (rows) kernels.gatherLongs(values, width, packed.base, rows, size, output);
       else kernels.unpackLongs(values + start * width, width, packed.base, size, output);
       if (form === "decimal") kernels.decimalsToDoubles(output, size, divisor);
-      else if (form === "offsets" && kind === "double") kernels.longsToDoubles(output, size, output);
     }
     vector.nulls = packed.nulls ? nulls : null;
     if (packed.nulls && rows) kernels.gatherBytes(packed.nulls, rows, size, nullsAt);
@@ -192,9 +192,14 @@ function numberReader(
   };
 }
 
-/** A stored column of longs, cast to doubles as it is unpacked. */
-export const storedAsDoubles = (context: VectorContext, { block }: StoredVectors): (() => NumberVector) =>
-  context.perVector(numberReader(context, "double", block));
+const magnitudes = new WeakMap<ColumnLayout, Magnitude>();
+
+function magnitudeOf(layout: ColumnLayout | null): Magnitude {
+  if (layout?.kind !== "long") return Infinity;
+  const greater = (most: number, min: bigint, block: number): number => Math.max(most, -Number(min), Number(layout.max[block]));
+  if (!magnitudes.has(layout)) magnitudes.set(layout, layout.min.reduce(greater, 0));
+  return magnitudes.get(layout)!;
+}
 
 function openVectors(context: VectorContext, name: string, column: PackedColumn): StoredVectors {
   const { kernels } = context.arena;
@@ -208,8 +213,6 @@ function openVectors(context: VectorContext, name: string, column: PackedColumn)
     kernels.lookUpBytes(values + context.start * width, width, context.size, table + Number(base), output);
   };
   const { type, multiValue, layout } = column;
-  const magnitude = context.perBlock((index) =>
-    layout?.kind === "long" ? Math.max(-Number(layout.min[index]), Number(layout.max[index])) : Infinity,
-  );
-  return { name, type, multiValue, get, column, block, magnitude, lookUp };
+  const terms = storedTerms(column, block);
+  return { name, type, multiValue, get, column, block, terms, magnitude: magnitudeOf(layout), lookUp };
 }

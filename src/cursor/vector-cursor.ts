@@ -72,6 +72,19 @@ export class VectorCursor {
     return this.context.size === 0;
   }
 
+  /**
+   * Lengthens the current vector to the rest of its block, or else to half of that and so on, until `isFit` holds. Only
+   * a loop that needs no vectors may read the result.
+   */
+  extend(isFit: () => boolean): void {
+    const { size } = this.context;
+    for (let longer = this.#count - this.#position; longer > size; longer >>= 1) {
+      this.context.moveTo(this.#rows, this.#position, longer);
+      if (isFit()) return;
+    }
+    this.context.moveTo(this.#rows, this.#position, size);
+  }
+
   advance(): void {
     this.#position += this.context.size;
     while (this.#position >= this.#count && this.#nextBlock < this.blocks.length) {

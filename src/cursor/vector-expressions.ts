@@ -6,15 +6,16 @@ import { columnExpr, type Expr } from "../expression/ast.ts";
 import { compileExpression } from "../expression/compile.ts";
 import { castSelector } from "../expression/conversion.ts";
 import type { Ptr } from "../kernels/kernels.ts";
-import type { VectorContext } from "./vector-context.ts";
+import { element, FALSE, op, POSITION, type Term } from "../kernels/terms.ts";
+import type { StoredVectors, VectorContext } from "./vector-context.ts";
 import { compileStep } from "./steps/compile.ts";
+import { termsOf, termsOfVectors, vectorAt } from "./steps/fused.ts";
 import { writeValue } from "./steps/memoized.ts";
+import { magnitudeOf } from "./steps/numbers.ts";
 import { formOf, newValues, newMask, type StepVector, type Step } from "./steps/step.ts";
-import { VECTOR_ROWS, type CodedVector, type Magnitude, type NumberVector, type VectorSelector } from "./vectors.ts";
+import { VECTOR_ROWS, type CodedVector, type Magnitude, type NumberVector, type Vector, type VectorDictionary, type VectorSelector } from "./vectors.ts";
 
-export type Numbers = VectorSelector<NumberVector> & { magnitude: Magnitude };
-
-/** The step's evaluated, without fallback rows: a wanted row gets the row interpreter's value or error, and any other is null. */
+/** The step's vectors, without fallback rows: a wanted row gets the row interpreter's value or error, and any other is null. */
 function settled(
   context: VectorContext,
   step: Step,
@@ -75,8 +76,7 @@ function codedVectors(context: VectorContext, { dictionary }: Step, evaluate: ()
   };
 }
 
-/** Given `wanted`, which gives a mask of the current vector, it fails only if one of those rows does. */
-function expressionVectors(context: VectorContext, expr: Expr, wanted?: () => Ptr): VectorSelector {
+function expressionVectors(context: VectorContext, expr: Expr): VectorSelector {
   const selector = compileExpression(expr, context.rowSelector);
   const { type, multiValue } = selector;
   if (expr.kind === "column") {
@@ -84,25 +84,42 @@ function expressionVectors(context: VectorContext, expr: Expr, wanted?: () => Pt
     const stored = virtual ? undefined : context.stored(expr.name);
     if (stored) return stored;
     if (virtual?.expr.kind === "column" && context.rowSelector(virtual.expr.name).type === type)
-      return expressionVectors(context, virtual.expr, wanted);
+      return expressionVectors(context, virtual.expr);
   }
-  if (isNumericType(type)) return numbersAs(context, expr, type, wanted);
-  const step = compileStep(context, expr, "id");
-  const read = codedVectors(context, step, settled(context, step, selector, wanted));
-  return { type, multiValue, get: context.perVector(read) };
+  const form = isNumericType(type) ? (formOf(type) as NumberVector["kind"]) : "id";
+  const step = compileStep(context, expr, form);
+  const evaluate = settled(context, step, selector);
+  const read = form === "id" ? codedVectors(context, step, evaluate) : numberVectors(context, form, evaluate);
+  return { type, multiValue, get: context.perVector<Vector>(read) };
 }
 
-/** An expression of numbers, cast to `type`. `wanted` is as for `expressionVectors`. */
-export function numbersAs(context: VectorContext, expr: Expr, type: NumericType, wanted?: () => Ptr): Numbers {
-  const form = formOf(type) as NumberVector["kind"];
+export type NumberTerms = { value: Term; isNull: Term; magnitude: Magnitude };
+
+/**
+ * An expression of numbers, cast to `type`, for a generated loop. Given `wanted`, which gives a mask of the current
+ * vector, it fails only if one of those rows does.
+ */
+export function numberTerms(context: VectorContext, expr: Expr, type: NumericType, wanted?: () => Ptr): NumberTerms {
+  const step = compileStep(context, expr, formOf(type));
+  const [terms, magnitude] = [termsOf(context, step), magnitudeOf(step)];
+  if (terms.isFallback === FALSE) return { ...terms, magnitude };
   const selector = castSelector(compileExpression(expr, context.rowSelector), type);
-  const step = compileStep(context, expr, form);
-  const get = context.perVector(numberVectors(context, form, settled(context, step, selector, wanted)));
-  return { type, multiValue: false, get, magnitude: step.magnitude ?? (() => Infinity) };
+  return { ...termsOfVectors(context, { form: step.form, get: settled(context, step, selector, wanted) }), magnitude };
 }
 
 /** A stored or virtual column. However often it is asked for, each of its vectors is computed once. */
 export function columnVectors(context: VectorContext, name: string): VectorSelector {
   if (!context.columnVectors.has(name)) context.columnVectors.set(name, expressionVectors(context, columnExpr(name)));
   return context.columnVectors.get(name)!;
+}
+
+/** The ids of a column that is not of numbers, for a generated loop. `dictionary` is that of the current vector. */
+export function idTerms(context: VectorContext, name: string): { id: Term; dictionary: () => VectorDictionary } {
+  const selector = columnVectors(context, name) as StoredVectors | VectorSelector<CodedVector>;
+  if ("terms" in selector)
+    return { id: op("i32.wrap_i64", selector.terms.value), dictionary: () => selector.column.dictionary(context.block) };
+  const { terms, dictionary } = compileStep(context, columnExpr(name), "id");
+  if (terms?.isFallback === FALSE) return { id: op("i32.wrap_i64", terms.value), dictionary: () => dictionary! };
+  const ids = vectorAt(() => selector.get().ids.byteOffset);
+  return { id: element("i32", ids, POSITION), dictionary: () => selector.get().dictionary };
 }

@@ -3,14 +3,16 @@ import { isNumericType } from "../core/types.ts";
 import { columnExpr, exprColumns, type Expr, type Filter } from "../expression/ast.ts";
 import { compileExpression } from "../expression/compile.ts";
 import type { Ptr } from "../kernels/kernels.ts";
+import { isMasked, POSITION, type Term } from "../kernels/terms.ts";
 import type { VectorContext, StoredVectors } from "./vector-context.ts";
 import { rangeTest } from "./number-ranges.ts";
 import { leafMatcher, toPredicate, type Leaf, type Passing, type Predicate } from "./predicate.ts";
 import { compileStep, overEntries, presentInputs } from "./steps/compile.ts";
-import { markCertain, ordered } from "./steps/conditions.ts";
+import { ordered } from "./steps/conditions.ts";
+import { vectorAt } from "./steps/fused.ts";
 import { entriesOf, entryStates } from "./steps/memoized.ts";
 import { formOf, newMask, type StepVector, type Step } from "./steps/step.ts";
-import { narrowStored, storedRangesOf } from "./stored-filter.ts";
+import { narrowStored, storedRangesOf, storedRangesTerm } from "./stored-filter.ts";
 import { textFilterExpr } from "./text-filters.ts";
 
 /** Clears the rows of the mask that do not pass. Anything that could fail runs only on rows that are still set. */
@@ -59,9 +61,12 @@ function narrowComputedNumbers(context: VectorContext, leaf: Leaf, passing: Pass
   });
 }
 
+/** What it writes for a fallback row is arbitrary. */
 function markPassing(context: VectorContext, { outcome, negated }: Leaf, truths: StepVector, hits: Ptr): void {
-  markCertain(context, truths, outcome, hits);
-  if (negated) context.arena.kernels.invertMask(hits, context.size, hits);
+  const [{ kernels }, { size }] = [context.arena, context];
+  (outcome ? kernels.copyMask : kernels.invertMask)(truths.values, size, hits);
+  if (truths.nulls) kernels.subtractMasks(hits, truths.nulls, size, hits);
+  if (negated) kernels.invertMask(hits, size, hits);
 }
 
 /** The leaf as an expression whose truth kernels can tell, if it has one. */
@@ -134,12 +139,15 @@ export function compileNarrow(context: VectorContext, predicate: Predicate): Nar
   };
 }
 
-/** Gives a mask of the current vector's rows that pass the filter, which is not to be written to. */
-export function passingRows(context: VectorContext, filter: Filter): () => Ptr {
-  const [narrow, mask] = [compileNarrow(context, toPredicate(filter, context.rowSelector)), newMask(context)];
-  return context.perVector(() => {
-    context.arena.kernels.fillMask(mask, context.size, true);
-    narrow(mask);
-    return mask;
+/** Which rows pass a filter: a mask of the current vector, which is not to be written to, and the same as a term. */
+export function passingRows(context: VectorContext, filter: Filter): { mask: () => Ptr; passes: Term } {
+  const predicate = toPredicate(filter, context.rowSelector);
+  const [narrow, address] = [compileNarrow(context, predicate), newMask(context)];
+  const mask = context.perVector(() => {
+    context.arena.kernels.fillMask(address, context.size, true);
+    narrow(address);
+    return address;
   });
+  const stored = predicate.kind === "leaf" ? storedRangesOf(context, predicate) : undefined;
+  return { mask, passes: (stored && storedRangesTerm(stored)) ?? isMasked(vectorAt(mask), POSITION) };
 }

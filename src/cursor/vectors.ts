@@ -28,8 +28,8 @@ export type Vector = NumberVector | CodedVector;
 /** LONG gives long vectors, FLOAT and DOUBLE give double vectors, and every other type gives coded ones. */
 export type VectorSelector<V extends Vector = Vector> = ColumnInfo & { get: () => V };
 
-/** A bound on the size of the current vector's longs, known without reading them, or else Infinity. */
-export type Magnitude = () => number;
+/** A bound on the size of a table's longs, known without reading them, or else Infinity. */
+export type Magnitude = number;
 
 /** Longs below this size cannot have overflowed. It leaves room for the rounding of a magnitude. */
 export const SAFE_MAGNITUDE = 9.2e18;

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { resourceLimit } from "../core/errors.ts";
 import { builtFile } from "../core/package-files.ts";
-import { REDUCTIONS, type Kernels, type Ptr } from "./kernels.ts";
+import type { Kernels, Ptr } from "./kernels.ts";
 
 const PAGE_BYTES = 65_536;
 /** Addresses must fit a signed 32-bit integer. */
@@ -29,19 +29,25 @@ export class Arena {
   readonly capacity: number;
   /** The first page holds the kernels' own tables, and keeps address 0 free to mean "none". */
   #top = PAGE_BYTES;
+  readonly #imports: WebAssembly.Imports;
 
   constructor(bytes: number, cacheBytes: number) {
     // Reserved whole, because growing would detach every view. Pages cost nothing until they are touched.
     this.capacity = Math.ceil(bytes / PAGE_BYTES) * PAGE_BYTES;
     const pages = Math.floor(Math.min(this.capacity + cacheBytes, MAX_MEMORY_BYTES) / PAGE_BYTES);
     const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
-    const module = new WebAssembly.Module(readFileSync(builtFile("kernels.wasm")));
-    this.kernels = new WebAssembly.Instance(module, { env: { memory } }).exports as unknown as Kernels;
+    this.#imports = { env: { memory } };
+    this.kernels = this.instantiate(readFileSync(builtFile("kernels.wasm"))) as unknown as Kernels;
     this.memory = new Uint8Array(memory.buffer);
     this.words = new Uint32Array(memory.buffer);
     this.longs = new BigInt64Array(memory.buffer);
     this.doubles = new Float64Array(memory.buffer);
     this.buffer = Buffer.from(memory.buffer);
+  }
+
+  /** Compiles a module that works in this memory. */
+  instantiate(module: Uint8Array): WebAssembly.Exports {
+    return new WebAssembly.Instance(new WebAssembly.Module(module as BufferSource), this.#imports).exports;
   }
 
   /** The bytes that are in use. */
@@ -70,6 +76,11 @@ export class Arena {
     }
     this.#top = top;
     return address;
+  }
+
+  /** Memory that is good until the next allocation. */
+  borrow(bytes: number): Ptr {
+    return (this.#top = this.allocate(bytes));
   }
 
   view<T extends TypedArray>(type: ArrayType<T>, address: Ptr, length: number): T {
@@ -138,9 +149,8 @@ export const addressOf = (array: TypedArray | null): Ptr => array?.byteOffset ??
 /** The least and the greatest of some longs in the arena, of which there is at least one. */
 export function longBounds(values: Ptr, count: number): [min: bigint, max: bigint] {
   return withArena((scoped) => {
-    const bounds = scoped.array(BigInt64Array, 2).fill(scoped.view(BigInt64Array, values, 1)[0]!);
-    scoped.kernels.reduceLongs(REDUCTIONS.min, values, count, bounds.byteOffset);
-    scoped.kernels.reduceLongs(REDUCTIONS.max, values, count, bounds.byteOffset + 8);
+    const bounds = scoped.array(BigInt64Array, 2);
+    scoped.kernels.boundsOfLongs(values, count, bounds.byteOffset);
     return [bounds[0]!, bounds[1]!];
   });
 }

@@ -7,36 +7,14 @@ export type Ptr = number;
 /** WebAssembly returns booleans as 0 and 1. */
 type Bool = number;
 
-export const REDUCTIONS = { sum: 0, min: 1, max: 2 } as const;
-
 type ListedApart = RowKernels & InputKernels;
 
 export type Kernels = ListedApart & {
   // aggregate.ts
-  scatterCount: (groups: Ptr, count: number, counts: Ptr) => void;
-  scatterCountMasked: (groups: Ptr, mask: Ptr, count: number, counts: Ptr) => void;
-  scatterLongs: (isGreatest: boolean, groups: Ptr, values: Ptr, count: number, states: Ptr) => void;
-  scatterDoubles: (isGreatest: boolean, groups: Ptr, values: Ptr, count: number, states: Ptr) => void;
-  reduceLongs: (operation: number, values: Ptr, count: number, state: Ptr) => void;
-  reduceDoubles: (operation: number, values: Ptr, count: number, state: Ptr) => void;
+  boundsOfLongs: (values: Ptr, count: number, bounds: Ptr) => void;
+  occupiedGroups: (states: Ptr, words: number, size: number, groups: Ptr, starts: Ptr) => number;
   sumPacked: (packed: Ptr, width: number, base: bigint, count: number, state: Ptr) => void;
   sumDecimals: (packed: Ptr, width: number, base: bigint, count: number, divisor: number, state: Ptr) => void;
-  occupiedGroups: (counts: Ptr, size: number, groups: Ptr) => number;
-  countUnskipped: (counts: Ptr, skipped: Ptr, groups: Ptr, count: number, output: Ptr) => void;
-
-  // totals.ts
-  addToTotals: (
-    isDouble: boolean,
-    groups: Ptr,
-    values: Ptr,
-    skips: Ptr,
-    count: number,
-    totals: Ptr,
-    skippedTotals: Ptr,
-  ) => void;
-  addToTotalsChecked: (groups: Ptr, values: Ptr, skips: Ptr, count: number, totals: Ptr, skippedTotals: Ptr) => Bool;
-  countTotals: (isDouble: boolean, totals: Ptr, size: number, counts: Ptr) => void;
-  gatherTotals: (totals: Ptr, groups: Ptr, count: number, sums: Ptr, nulls: Ptr) => void;
 
   // dictionary.ts
   listEntries: (offsets: Ptr, bytes: Ptr, size: number, skip: number, isText: boolean, records: Ptr) => void;
@@ -63,11 +41,9 @@ export type Kernels = ListedApart & {
   ) => void;
 
   // keys.ts
-  offsetCodes: (values: Ptr, nulls: Ptr, count: number, base: bigint, codes: Ptr) => void;
   bucketCodes: (times: Ptr, count: number, edges: Ptr, buckets: number, codes: Ptr) => void;
   pairCodes: (major: Ptr, minor: Ptr, minorSize: number, count: number, codes: Ptr) => void;
   unpairCodes: (codes: Ptr, minorSize: number, count: number, major: Ptr, minor: Ptr) => void;
-  joinCodes: (major: Ptr, minor: Ptr, count: number, keys: Ptr) => void;
   splitKeys: (keys: Ptr, count: number, major: Ptr, minor: Ptr) => void;
   hashCodes: (
     keys: Ptr,

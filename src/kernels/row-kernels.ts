@@ -5,9 +5,6 @@ type Ptr = number;
 /** WebAssembly returns booleans as 0 and 1. */
 type Bool = number;
 
-export const OPERATORS = { "+": 0, "-": 1, "*": 2, "/": 3 } as const;
-export const BIT_OPERATORS = { and: 0, or: 1, xor: 2, shiftLeft: 3, shiftRight: 4 } as const;
-export const DOUBLE_FUNCTIONS = { abs: 0, floor: 1, ceil: 2, sqrt: 3 } as const;
 export const RELATIONS = { equal: 0, less: 1 } as const;
 /** The states of a memoized result, besides a mask's two bytes for true and false. */
 export const STATES = { unknown: 1, failed: 2 } as const;
@@ -17,29 +14,11 @@ export const CELL_BYTES = 32;
 export const ANY_BYTE = 0xff;
 
 export type RowKernels = {
-  // arithmetic.ts
-  combineLongs: (operation: number, a: Ptr, b: Ptr, constants: number, count: number, output: Ptr) => void;
-  combineDoubles: (operation: number, a: Ptr, b: Ptr, constants: number, count: number, output: Ptr) => void;
-  markOverflows: (operation: number, a: Ptr, b: Ptr, count: number, mask: Ptr) => void;
-  magnitudeOfLongs: (values: Ptr, count: number) => number;
-  divideLongs: (isRemainder: boolean, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
+  // numbers.ts
   remainderOfDoubles: (a: Ptr, b: Ptr, count: number, output: Ptr) => void;
-  combineBits: (operation: number, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
-  extremeLongs: (isGreater: boolean, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
-  extremeDoubles: (isGreater: boolean, a: Ptr, b: Ptr, count: number, output: Ptr) => void;
-  mapDoubles: (operation: number, values: Ptr, count: number, output: Ptr) => void;
-  roundDoubles: (values: Ptr, count: number, scale: number, output: Ptr, fallbacks: Ptr) => void;
-  longsToDoubles: (values: Ptr, count: number, output: Ptr) => void;
   doublesToLongs: (values: Ptr, count: number, output: Ptr) => void;
-  roundToFloats: (values: Ptr, count: number, output: Ptr) => void;
   doublesToOrdered: (values: Ptr, count: number, output: Ptr) => void;
   orderedToDoubles: (values: Ptr, count: number, output: Ptr) => void;
-
-  // conditions.ts
-  compareLongs: (relation: number, a: Ptr, b: Ptr, count: number, mask: Ptr) => void;
-  compareDoubles: (relation: number, a: Ptr, b: Ptr, count: number, mask: Ptr) => void;
-  copyMasked: (values: Ptr, mask: Ptr, count: number, output: Ptr) => void;
-  maskToLongs: (mask: Ptr, count: number, output: Ptr) => void;
   isUniform: (values: Ptr, count: number) => Bool;
   narrowIds: (values: Ptr, count: number, ids: Ptr) => void;
 

@@ -1,53 +1,39 @@
 // Functions that give one of their arguments: CASE, COALESCE, GREATEST and LEAST.
-import { LONG_MAX, LONG_MIN } from "../../core/values.ts";
-import { doubleToBits } from "../../expression/functions/bitwise.ts";
-import type { Ptr } from "../../kernels/kernels.ts";
+import { and, extreme, FALSE, not, or, select, TRUE } from "../../kernels/terms.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { closedDictionary } from "./computed-dictionary.ts";
-import { areComparable, compared, markCertain } from "./conditions.ts";
+import { areComparable, compared } from "./conditions.ts";
 import { constantStep } from "./forms.ts";
-import { formOf, isNumber, isText, newValues, newMask, unionMaker, unlessEmpty } from "./step.ts";
-import type { Argument, Call, StepVector, Rule, Step } from "./step.ts";
+import { conditionStep, fusedStep, isCertainly, termsOf, termsWithin } from "./fused.ts";
+import { magnitudeOf } from "./numbers.ts";
+import { formOf, isNumber, isText, type Argument, type Call, type Rule, type Step } from "./step.ts";
 
 /** Without a condition, a branch is taken wherever its result is not null. */
 type Branch = { condition?: Step; result: Step };
 
 /** Each row takes the first branch that it can, and is null if there is none. */
 function firstBranch(context: VectorContext, branches: readonly Branch[]): Step {
-  const { kernels } = context.arena;
-  const [values, nulls, fallbacks] = [newValues(context), newMask(context), newMask(context)];
-  const [open, taken, hint, part] = [newMask(context), newMask(context), newMask(context), newMask(context)];
-  const addWithin = (mask: Ptr, within: Ptr, output: Ptr): void => {
-    if (!mask) return;
-    kernels.andMasks(mask, within, context.size, part);
-    kernels.orMasks(output, part, context.size, output);
-  };
-  const getWithin = (step: Step, within: Ptr, wanted: Ptr): StepVector => {
-    kernels.andMasks(within, wanted, context.size, hint);
-    const evaluated = step.get(hint);
-    addWithin(evaluated.fallbacks, within, fallbacks);
-    return evaluated;
-  };
-  const get = (wanted: Ptr): StepVector => {
-    const { size } = context;
-    kernels.fillLongs(values, size, 0n);
-    kernels.fillMask(open, size, true);
-    kernels.fillMask(nulls, size, false);
-    kernels.fillMask(fallbacks, size, false);
-    for (const { condition, result } of branches) {
-      if (condition) markCertain(context, getWithin(condition, open, wanted), true, taken);
-      kernels.andMasks(condition ? taken : open, open, size, taken);
-      if (kernels.countMask(taken, size) === 0) continue;
-      const evaluated = getWithin(result, taken, wanted);
-      kernels.copyMasked(evaluated.values, taken, size, values);
-      if (condition) addWithin(evaluated.nulls, taken, nulls);
-      else if (evaluated.nulls) kernels.subtractMasks(taken, evaluated.nulls, size, taken);
-      kernels.subtractMasks(open, taken, size, open);
-    }
-    kernels.orMasks(nulls, open, size, nulls);
-    return { values, nulls: unlessEmpty(context, nulls), fallbacks: unlessEmpty(context, fallbacks) };
-  };
-  return { form: branches[0]!.result.form, get };
+  const { form } = branches[0]!.result;
+  let open = conditionStep(context, [], TRUE);
+  const choices = branches.map(({ condition, result }) => {
+    const [before, test] = [termsOf(context, open), termsWithin(context, condition ?? result, open)];
+    const isTaken = condition ? isCertainly(true, test) : not(test.isNull);
+    const taking = conditionStep(context, [before, test], and(before.value, isTaken));
+    open = conditionStep(context, [before, test], and(before.value, not(isTaken)));
+    return { test, isTaken, result: condition ? termsWithin(context, result, taking) : { ...test, isNull: FALSE } };
+  });
+  const step = choices.reduceRight(
+    (later, { test, isTaken, result }) => {
+      const rest = termsOf(context, later);
+      return fusedStep(context, form, [test, result, rest], {
+        value: select(isTaken, result.value, rest.value),
+        isNull: select(isTaken, result.isNull, rest.isNull),
+        isFallback: or(test.isFallback, select(isTaken, result.isFallback, rest.isFallback)),
+      });
+    },
+    constantStep(context, null, form as "long" | "double" | "text"),
+  );
+  return { ...step, magnitude: branches.reduce((most, { result }) => Math.max(most, magnitudeOf(result)), 0) };
 }
 
 function canChoose({ type }: Call, results: readonly Argument[]): boolean {
@@ -96,37 +82,21 @@ const simpleCase: Rule = (call) => {
 
 const coalesce: Rule = (call) => (canChoose(call, call.args) ? chosen(call, [], call.args) : undefined);
 
-/** Nulls are skipped by replacing each with a value that is never chosen over another. */
+/** Nulls are skipped. */
 const extremeOf =
   (isGreater: boolean): Rule =>
   ({ context, type, args }) => {
     const form = formOf(type);
     if (form === "text" || !args.every(isNumber)) return undefined;
-    const { kernels } = context.arena;
-    const kernel = form === "long" ? kernels.extremeLongs : kernels.extremeDoubles;
-    const loser = form === "long" ? (isGreater ? LONG_MIN : LONG_MAX) : doubleToBits(isGreater ? -Infinity : Infinity);
-    const inputs = args.map((arg) => arg.as(form));
-    const [values, filled, nulls, eitherFallback] = [
-      newValues(context),
-      newValues(context),
-      newMask(context),
-      unionMaker(context),
-    ];
-    const get = (wanted: Ptr): StepVector => {
-      const { size } = context;
-      const result: StepVector = { values, nulls, fallbacks: 0 };
-      kernels.fillLongs(values, size, loser);
-      kernels.fillMask(nulls, size, true);
-      for (const evaluated of inputs.map((input) => input.get(wanted))) {
-        if (evaluated.nulls) kernels.fillMasked(evaluated.values, evaluated.nulls, size, loser, filled);
-        kernel(isGreater, values, evaluated.nulls ? filled : evaluated.values, size, values);
-        if (evaluated.nulls) kernels.andMasks(nulls, evaluated.nulls, size, nulls);
-        else result.nulls = 0;
-        result.fallbacks = eitherFallback(result.fallbacks, evaluated.fallbacks);
-      }
-      return result;
+    const ofTwo = (left: Step, right: Step): Step => {
+      const [a, b] = [termsOf(context, left), termsOf(context, right)];
+      return fusedStep(context, form, [a, b], {
+        value: select(a.isNull, b.value, select(b.isNull, a.value, extreme(isGreater, a.value, b.value))),
+        isNull: and(a.isNull, b.isNull),
+        isFallback: or(a.isFallback, b.isFallback),
+      });
     };
-    return { form, get };
+    return args.map((arg) => arg.as(form)).reduce(ofTwo);
   };
 
 export const CHOICE_RULES: Record<string, Rule> = {

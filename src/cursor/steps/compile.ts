@@ -8,7 +8,8 @@ import { formatExpression } from "../../expression/parse.ts";
 import { CHAIN, chainLinks } from "../../expression/syntax.ts";
 import { addressOf } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
-import { storedAsDoubles, type VectorContext, type StoredVectors } from "../vector-context.ts";
+import { FALSE } from "../../kernels/terms.ts";
+import type { StoredVectors, VectorContext } from "../vector-context.ts";
 import { storedInputs } from "../table-columns.ts";
 import type { CodedVector, NumberVector } from "../vectors.ts";
 import { CHOICE_RULES } from "./choices.ts";
@@ -57,17 +58,16 @@ function constantOf(selector: Selector): Value | undefined {
   }
 }
 
-function numbersStep(form: NumberVector["kind"], vectors: () => NumberVector): Step {
-  const get = (): StepVector => {
-    const { values, nulls } = vectors();
+function storedNumbers(form: NumberVector["kind"], { get, terms, magnitude }: StoredVectors): Step {
+  const unpacked = (): StepVector => {
+    const { values, nulls } = get() as NumberVector;
     return { values: values.byteOffset, nulls: addressOf(nulls), fallbacks: 0 };
   };
-  return { form, get };
+  return { form, get: unpacked, magnitude, terms: { ...terms, isFallback: FALSE, size: 1, readsVectors: false } };
 }
 
 function storedStep(context: VectorContext, stored: StoredVectors): Step {
-  if (stored.column.kind !== "coded")
-    return { ...numbersStep(stored.column.kind, stored.get as () => NumberVector), magnitude: stored.magnitude };
+  if (stored.column.kind !== "coded") return storedNumbers(stored.column.kind, stored);
   const { kernels } = context.arena;
   const [values, nulls] = [newValues(context), newMask(context)];
   const get = (): StepVector => {
@@ -134,17 +134,8 @@ class Compiler {
     const key = form ?? "own";
     const known = node.forms.get(key);
     if (known) known.readers++;
-    else node.forms.set(key, counted(this.#context, form ? this.#converted(expr, form) : this.#build(node)));
+    else node.forms.set(key, counted(this.#context, form ? inForm(this.#context, this.step(expr), form) : this.#build(node)));
     return node.forms.get(key)!.step;
-  }
-
-  #converted(expr: Expr, form: Form): Step {
-    const context = this.#context;
-    const stored = expr.kind === "column" && !context.virtual(expr.name) ? context.stored(expr.name) : undefined;
-    const isUnpackedAsCast = form === "double" && stored?.column.kind === "long";
-    return isUnpackedAsCast
-      ? numbersStep(form, storedAsDoubles(context, stored))
-      : inForm(context, this.step(expr), form);
   }
 
   #node(expr: Expr): Node {

@@ -1,25 +1,14 @@
 // Comparisons and three-valued logic.
 import { nearestFloat, orderedBits } from "../../core/numbers.ts";
 import { MAX_UNPACKED } from "../../expression/filters/value-list.ts";
-import type { Ptr } from "../../kernels/kernels.ts";
 import { RELATIONS } from "../../kernels/row-kernels.ts";
+import { and, FALSE, i64, isWithin, not, op, or, orderedLong, type Term } from "../../kernels/terms.ts";
 import { rangeTest } from "../number-ranges.ts";
 import type { VectorContext } from "../vector-context.ts";
-import { constantStep, inForm } from "./forms.ts";
-import {
-  formOf,
-  isLong,
-  isNumber,
-  isText,
-  newMask,
-  strictStep,
-  unionMaker,
-  withFallbacks,
-  type Argument,
-  type Rule,
-  type Step,
-  type StepVector,
-} from "./step.ts";
+import { constantStep } from "./forms.ts";
+import { conditionStep, fusedStep, isCertainly, strictTerms, termsOf, termsWithin } from "./fused.ts";
+import { magnitudeOf } from "./numbers.ts";
+import { formOf, isLong, isNumber, isText, strictStep, type Argument, type Rule, type Step, type StepTerms } from "./step.ts";
 
 /** Doubles as longs that compare as `compareNumbers` has the doubles. */
 export function ordered(context: VectorContext, step: Step): Step {
@@ -27,9 +16,7 @@ export function ordered(context: VectorContext, step: Step): Step {
   const { constant } = step;
   if (constant !== undefined)
     return constantStep(context, constant === null ? null : orderedBits(Number(constant)), "long");
-  return strictStep(context, "long", [step], (output, [values]) =>
-    context.arena.kernels.doublesToOrdered(values!, context.size, output),
-  );
+  return strictTerms(context, "long", [step], orderedLong);
 }
 
 /** Whether the argument is a constant so small that no long is rounded to it or past it by becoming a double. */
@@ -46,32 +33,26 @@ function comparedDoubles(context: VectorContext, arg: Argument, other: Argument)
   if (constant !== undefined && constant !== null && other.type === "FLOAT")
     return constantStep(context, nearestFloat(Number(constant)), "double");
   if (arg.type !== "LONG" || constant !== undefined || isExactDouble(other)) return arg.as("double");
-  const { kernels } = context.arena;
-  const small = withFallbacks(context, arg.as("long"), (longs, mask) => {
-    kernels.fillMask(mask, context.size, false);
-    kernels.markRange(longs, 8, context.size, -(2n ** 53n), 2n ** 54n, mask);
-    kernels.invertMask(mask, context.size, mask);
-  });
-  return inForm(context, small, "double");
+  const long = arg.as("long");
+  return strictTerms(context, "double", [long], (value) => [
+    op("f64.convert_i64_s", value),
+    magnitudeOf(long) < 2 ** 53 ? FALSE : not(isWithin(value, i64(-(2n ** 53n)), i64(2n ** 54n))),
+  ]);
 }
 
 /** The arguments must be comparable. */
 export function compared(context: VectorContext, relation: keyof typeof RELATIONS, args: readonly Argument[]): Step {
-  const { compareLongs, compareTexts } = context.arena.kernels;
   const form = comparedForm(args)!;
   const inputs = args.map((arg, i) =>
     form === "double" ? ordered(context, comparedDoubles(context, arg, args[1 - i]!)) : arg.as(form),
   );
-  const compare = form === "text" ? compareTexts : compareLongs;
+  if (form !== "text") return strictTerms(context, "truth", inputs, (a, b) => op(relation === "equal" ? "i64.eq" : "i64.lt_s", a, b));
   return strictStep(context, "truth", inputs, (mask, [a, b]) =>
-    compare(RELATIONS[relation], a!, b!, context.size, mask),
+    context.arena.kernels.compareTexts(RELATIONS[relation], a!, b!, context.size, mask),
   );
 }
 
-const negated = (context: VectorContext, truth: Step): Step =>
-  strictStep(context, "truth", [truth], (mask, [values]) =>
-    context.arena.kernels.invertMask(values!, context.size, mask),
-  );
+const negated = (context: VectorContext, truth: Step): Step => strictTerms(context, "truth", [truth], not);
 
 const comparison =
   (relation: keyof typeof RELATIONS, { isSwapped = false, isNegated = false }): Rule =>
@@ -81,37 +62,17 @@ const comparison =
     return isNegated ? negated(context, truth) : truth;
   };
 
-/** Writes to `mask` the rows that are certain to have this truth. */
-export function markCertain({ arena, size }: VectorContext, evaluated: StepVector, truth: boolean, mask: Ptr): void {
-  const { kernels } = arena;
-  if (truth) kernels.copyMask(evaluated.values, size, mask);
-  else kernels.invertMask(evaluated.values, size, mask);
-  if (evaluated.nulls) kernels.subtractMasks(mask, evaluated.nulls, size, mask);
-  if (evaluated.fallbacks) kernels.subtractMasks(mask, evaluated.fallbacks, size, mask);
-}
-
 /** AND or OR. Where the left operand is `decisive` the right one is not read, so its fallback rows do not count. */
 function connected(context: VectorContext, left: Step, right: Step, decisive: boolean): Step {
-  const { kernels } = context.arena;
-  const [decided, open] = [newMask(context), newMask(context)];
-  const [values, nulls] = [newMask(context), newMask(context)];
-  const [eitherNull, eitherFallback] = [unionMaker(context), unionMaker(context)];
-  const get = (wanted: Ptr): StepVector => {
-    const { size } = context;
-    const a = left.get(wanted);
-    markCertain(context, a, decisive, decided);
-    kernels.subtractMasks(wanted, decided, size, open);
-    const b = right.get(open);
-    if (b.fallbacks) kernels.subtractMasks(b.fallbacks, decided, size, open);
-    const unsure = eitherFallback(a.fallbacks, b.fallbacks && open);
-    markCertain(context, b, decisive, values);
-    kernels.orMasks(values, decided, size, values);
-    const unknown = eitherNull(a.nulls, b.nulls);
-    if (unknown) kernels.subtractMasks(unknown, values, size, nulls);
-    if (!decisive) kernels.invertMask(values, size, values);
-    return { values, nulls: unknown && nulls, fallbacks: unsure };
-  };
-  return { form: "truth", get };
+  const a = termsOf(context, left);
+  const isOpen = not(isCertainly(decisive, a));
+  const b = termsWithin(context, right, conditionStep(context, [a], isOpen));
+  const isDecided = or(not(isOpen), isCertainly(decisive, b));
+  return fusedStep(context, "truth", [a, b], {
+    value: decisive ? isDecided : not(isDecided),
+    isNull: and(or(a.isNull, b.isNull), not(isDecided)),
+    isFallback: or(a.isFallback, and(b.isFallback, isOpen)),
+  });
 }
 
 /** Each operand takes several vectors of memory, so a longer list is left to the row interpreter. */
@@ -124,38 +85,22 @@ const connective =
       ? args.map((arg) => arg.as("truth")).reduce((left, right) => connected(context, left, right, decisive))
       : undefined;
 
-/** A test that is never unknown. `mark` writes the rows of which it holds. */
-function definite(
-  context: VectorContext,
-  input: Step,
-  isNegated: boolean,
-  mark: (evaluated: StepVector, mask: Ptr) => void,
-): Step {
-  const values = newMask(context);
-  const get = (wanted: Ptr): StepVector => {
-    const evaluated = input.get(wanted);
-    mark(evaluated, values);
-    if (isNegated) context.arena.kernels.invertMask(values, context.size, values);
-    return { values, nulls: 0, fallbacks: evaluated.fallbacks };
-  };
-  return { form: "truth", get };
+/** A test that is never unknown. */
+function definite(context: VectorContext, input: Step, isNegated: boolean, holds: (terms: StepTerms) => Term): Step {
+  const terms = termsOf(context, input);
+  const value = isNegated ? not(holds(terms)) : holds(terms);
+  return fusedStep(context, "truth", [terms], { value, isNull: FALSE, isFallback: terms.isFallback });
 }
 
 const nullTest =
   (isNegated: boolean): Rule =>
   ({ context, args: [x] }) =>
-    isNumber(x!) || isText(x!)
-      ? definite(context, x!.as(formOf(x!.type)), isNegated, ({ nulls }, mask) =>
-          context.arena.kernels.copyMask(nulls || context.noRow, context.size, mask),
-        )
-      : undefined;
+    isNumber(x!) || isText(x!) ? definite(context, x!.as(formOf(x!.type)), isNegated, ({ isNull }) => isNull) : undefined;
 
 const truthTest =
   (truth: boolean, isNegated: boolean): Rule =>
   ({ context, args: [x] }) =>
-    isNumber(x!)
-      ? definite(context, x!.as("truth"), isNegated, (evaluated, mask) => markCertain(context, evaluated, truth, mask))
-      : undefined;
+    isNumber(x!) ? definite(context, x!.as("truth"), isNegated, (terms) => isCertainly(truth, terms)) : undefined;
 
 const inList: Rule = ({ context, args: [x, list] }) => {
   const values = list!.constant;

@@ -6,12 +6,14 @@ import { isTruthy } from "../../expression/compile.ts";
 import { doubleToBits } from "../../expression/functions/bitwise.ts";
 import type { Arena } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
-import { CELL_BYTES, DOUBLE_FUNCTIONS, RELATIONS } from "../../kernels/row-kernels.ts";
+import { CELL_BYTES } from "../../kernels/row-kernels.ts";
+import { f64, FALSE, i64, not, op, parameter, TRUE, type Term } from "../../kernels/terms.ts";
 import { textOf } from "../../kernels/texts.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { VECTOR_ROWS } from "../vectors.ts";
 import { TextDictionary } from "./computed-dictionary.ts";
-import { newValues, newMask, strictStep, unionMaker, type Form, type StepVector, type Step } from "./step.ts";
+import { strictTerms } from "./fused.ts";
+import { newValues, strictStep, unionMaker, type Form, type Step, type StepTerms, type StepVector } from "./step.ts";
 
 const CONSTANT_BITS: Record<Exclude<Form, "id">, (value: Value, arena: Arena) => bigint> = {
   long: (value) => castValue(value, "LONG") as bigint,
@@ -26,15 +28,27 @@ export function constantStep(context: VectorContext, given: Value | undefined, f
   const value = typeof given === "string" && !given.isWellFormed() ? undefined : given;
   const { arena, everyRow } = context;
   let evaluated: StepVector | undefined;
-  const [values, bits] = [
-    newValues(context),
-    value === undefined || value === null ? 0n : CONSTANT_BITS[form](value, arena),
-  ];
+  const bits = value === undefined || value === null ? 0n : CONSTANT_BITS[form](value, arena);
   const fill = (): StepVector => {
+    const values = newValues(context);
     arena.kernels.fillLongs(values, VECTOR_ROWS, bits);
     return { values, nulls: value === null ? everyRow : 0, fallbacks: value === undefined ? everyRow : 0 };
   };
-  return { form, get: () => (evaluated ??= fill()), ...(value !== undefined && { constant: value }) };
+  const terms: StepTerms = {
+    value: constantTerm(form, bits),
+    isNull: value === null ? TRUE : FALSE,
+    isFallback: value === undefined ? TRUE : FALSE,
+    size: 1,
+    readsVectors: false,
+  };
+  const magnitude = form === "long" ? Math.abs(Number(bits)) : Infinity;
+  return { form, get: () => (evaluated ??= fill()), terms, magnitude, ...(value !== undefined && { constant: value }) };
+}
+
+function constantTerm(form: Form, bits: bigint): Term {
+  if (form === "truth") return bits === 0n ? FALSE : TRUE;
+  const long = parameter("i64", () => bits);
+  return form === "double" ? op("f64.reinterpret_i64", long) : long;
 }
 
 const converted = (
@@ -45,26 +59,19 @@ const converted = (
 ) => strictStep(context, form, [step], (output, [values]) => kernel(values!, context.size, output));
 
 /** Doubles as longs. The row interpreter is left with NaN and those that do not fit. */
-function truncated(context: VectorContext, step: Step): Step {
-  const { kernels } = context.arena;
-  const [limit, unfit] = [constantStep(context, 2 ** 63, "double"), newMask(context)];
-  return strictStep(context, "long", [step, limit], (output, [values, limits]) => {
-    kernels.mapDoubles(DOUBLE_FUNCTIONS.abs, values!, context.size, output);
-    kernels.compareDoubles(RELATIONS.less, output, limits!, context.size, unfit);
-    kernels.invertMask(unfit, context.size, unfit);
-    kernels.doublesToLongs(values!, context.size, output);
-    return unfit;
-  });
-}
+const truncated = (context: VectorContext, step: Step): Step =>
+  strictTerms(context, "long", [step], (x) => [
+    op("i64.trunc_sat_f64_s", x),
+    not(op("f64.lt", op("f64.abs", x), f64(2 ** 63))),
+  ]);
 
-function positive(context: VectorContext, step: Step): Step {
-  const { compareLongs, compareDoubles } = context.arena.kernels;
-  const compare = step.form === "long" ? compareLongs : compareDoubles;
-  const zeros = context.arena.zeros(VECTOR_ROWS * 8);
-  return converted(context, step, "truth", (values, count, mask) =>
-    compare(RELATIONS.less, zeros, values, count, mask),
-  );
-}
+const positive = (context: VectorContext, step: Step): Step =>
+  strictTerms(context, "truth", [step], (x) => (x.type === "i64" ? op("i64.lt_s", i64(0n), x) : op("f64.lt", f64(0), x)));
+
+const oneOrZero = (context: VectorContext, truth: Step): Step => ({
+  ...strictTerms(context, "long", [truth], (x) => op("i64.extend_i32_u", x)),
+  magnitude: 1,
+});
 
 function printed(context: VectorContext, step: Step): Step {
   const { kernels } = context.arena;
@@ -94,17 +101,17 @@ function spelledOut(context: VectorContext, step: Step): Step {
 
 /** Numbers and truths become each other as casts have it, longs become texts, and texts and ids become each other. */
 export function inForm(context: VectorContext, step: Step, form: Form): Step {
-  const { kernels } = context.arena;
   const from = step.form;
   if (from === form) return step;
   const mayNotFit = from === "double" && form === "long";
   if (step.constant !== undefined && from !== "id" && form !== "id" && !mayNotFit)
     return constantStep(context, step.constant, form);
-  if (from === "truth") return inForm(context, converted(context, step, "long", kernels.maskToLongs), form);
+  if (from === "truth") return inForm(context, oneOrZero(context, step), form);
   if (form === "id") return interned(context, inForm(context, step, "text"));
   if (form === "text" && from !== "double") return from === "id" ? spelledOut(context, step) : printed(context, step);
   if (form === "text" || from === "text" || from === "id")
     throw internalError(`no kernel makes a ${form} of a ${from}`);
   if (form === "truth") return positive(context, step);
-  return form === "long" ? truncated(context, step) : converted(context, step, form, kernels.longsToDoubles);
+  if (form === "long") return truncated(context, step);
+  return strictTerms(context, form, [step], (long) => op("f64.convert_i64_s", long));
 }

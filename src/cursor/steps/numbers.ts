@@ -1,82 +1,49 @@
 // Arithmetic and casts.
 import { FUNCTIONS } from "../../expression/functions/index.ts";
 import type { Operand, ScalarFunction } from "../../expression/functions/definition.ts";
-import type { Ptr } from "../../kernels/kernels.ts";
-import { BIT_OPERATORS, DOUBLE_FUNCTIONS, OPERATORS, RELATIONS } from "../../kernels/row-kernels.ts";
+import { extreme, f64, FALSE, i64, isWithin, not, op, or, parameter, select, type Instruction, type Term } from "../../kernels/terms.ts";
 import type { VectorContext } from "../vector-context.ts";
-import { SAFE_MAGNITUDE, VECTOR_ROWS, type Magnitude } from "../vectors.ts";
+import { SAFE_MAGNITUDE, type Magnitude } from "../vectors.ts";
 import { constantStep, inForm } from "./forms.ts";
-import {
-  formOf,
-  isLong,
-  isNumber,
-  newMask,
-  shared,
-  strictStep,
-  unionMaker,
-  type Call,
-  type StepVector,
-  type Rule,
-  type Step,
-} from "./step.ts";
+import { fusedStep, strictTerms, termsOf } from "./fused.ts";
+import { formOf, isLong, isNumber, strictStep, type Call, type Rule, type Step } from "./step.ts";
 
-type BinaryKernel = (a: Ptr, b: Ptr, count: number, output: Ptr) => void;
+export const magnitudeOf = ({ magnitude }: Step): Magnitude => magnitude ?? Infinity;
 
-const binaryStep = (context: VectorContext, a: Step, b: Step, kernel: BinaryKernel): Step =>
-  strictStep(context, a.form, [a, b], (output, [x, y]) => kernel(x!, y!, context.size, output));
+const asDouble = (long: Term): Term => op("f64.convert_i64_s", long);
 
-type Operator = keyof typeof OPERATORS;
-
-function combiner(context: VectorContext, operator: Operator, a: Step, b: Step): BinaryKernel {
-  const { combineLongs, combineDoubles } = context.arena.kernels;
-  const [combine, operation] = [a.form === "long" ? combineLongs : combineDoubles, OPERATORS[operator]];
-  const constants = (a.constant === undefined ? 0 : 1) | (b.constant === undefined ? 0 : 2);
-  return (x, y, count, output) => combine(operation, x, y, constants, count, output);
-}
-
-/** Longs wrap, so this is for doubles and for longs that are known to be small. */
-export const combined = (context: VectorContext, operator: Operator, a: Step, b: Step): Step =>
-  binaryStep(context, a, b, combiner(context, operator, a, b));
-
-const magnitudeOf = ({ constant, magnitude }: Step): Magnitude =>
-  constant === undefined ? (magnitude ?? (() => Infinity)) : () => Math.abs(Number(constant));
-
-/** The blocks' bounds usually prove that longs cannot overflow. Where they do not, every row is checked. */
-function exactly(context: VectorContext, operator: "+" | "-" | "*", a: Step, b: Step): Step {
-  if (a.form !== "long") return combined(context, operator, a, b);
-  const [combine, overflows] = [combiner(context, operator, a, b), newMask(context)];
-  const [ofA, ofB] = [magnitudeOf(a), magnitudeOf(b)];
+/** The blocks' bounds usually prove that longs cannot overflow. Where they do not, every row is checked in doubles. */
+export function exactly(context: VectorContext, name: "add" | "sub" | "mul", a: Step, b: Step): Step {
+  if (a.form !== "long") return strictTerms(context, "double", [a, b], (x, y) => op(`f64.${name}`, x, y));
   // Infinity times zero is NaN, which `||` turns back into zero.
-  const magnitude: Magnitude = operator === "*" ? () => ofA() * ofB() || 0 : () => ofA() + ofB();
-  const step = strictStep(context, "long", [a, b], (output, [x, y]) => {
-    combine(x!, y!, context.size, output);
-    if (magnitude() < SAFE_MAGNITUDE) return 0;
-    context.arena.kernels.markOverflows(OPERATORS[operator], x!, y!, context.size, overflows);
-    return overflows;
-  });
-  return { ...step, magnitude: context.perBlock(magnitude) };
+  const magnitude = name === "mul" ? magnitudeOf(a) * magnitudeOf(b) || 0 : magnitudeOf(a) + magnitudeOf(b);
+  const mayWrap = (x: Term, y: Term): Term =>
+    op("f64.ge", op("f64.abs", op(`f64.${name}`, asDouble(x), asDouble(y))), f64(SAFE_MAGNITUDE));
+  const step = strictTerms(context, "long", [a, b], (x, y) => [
+    op(`i64.${name}`, x, y),
+    magnitude < SAFE_MAGNITUDE ? FALSE : mayWrap(x, y),
+  ]);
+  return { ...step, magnitude };
 }
 
-/** The row interpreter is left with the divisors 0 and -1, which can fail. */
+/** The row interpreter is left with the divisors 0 and -1, on which the instruction can trap. */
 export function dividedLongs(context: VectorContext, a: Step, b: Step, isRemainder: boolean): Step {
-  const { kernels } = context.arena;
   const cannotFail = typeof b.constant === "bigint" && b.constant > 0n;
-  const mayFail = newMask(context);
-  const step = strictStep(context, "long", [a, b], (output, [x, y]) => {
-    kernels.divideLongs(isRemainder, x!, y!, context.size, output);
-    if (cannotFail) return 0;
-    kernels.fillMask(mayFail, context.size, false);
-    kernels.markRange(y!, 8, context.size, -1n, 1n, mayFail);
-    return mayFail;
+  const step = strictTerms(context, "long", [a, b], (x, y) => {
+    const mayFail = cannotFail ? FALSE : isWithin(y, i64(-1n), i64(1n));
+    return [op(isRemainder ? "i64.rem_s" : "i64.div_s", x, select(mayFail, i64(1n), y)), mayFail];
   });
   return { ...step, magnitude: magnitudeOf(isRemainder ? b : a) };
 }
 
-function extreme(context: VectorContext, isGreater: boolean, a: Step, b: Step): Step {
-  const { extremeLongs, extremeDoubles } = context.arena.kernels;
-  const kernel = a.form === "long" ? extremeLongs : extremeDoubles;
-  return binaryStep(context, a, b, (x, y, count, output) => kernel(isGreater, x, y, count, output));
-}
+/** WebAssembly has no instruction for it. */
+const remainderOfDoubles = (context: VectorContext, a: Step, b: Step): Step =>
+  strictStep(context, "double", [a, b], (output, [x, y]) => context.arena.kernels.remainderOfDoubles(x!, y!, context.size, output));
+
+const extremeOfTwo = (context: VectorContext, isGreater: boolean, a: Step, b: Step): Step => ({
+  ...strictTerms(context, a.form, [a, b], (x, y) => extreme(isGreater, x, y)),
+  magnitude: Math.max(magnitudeOf(a), magnitudeOf(b)),
+});
 
 /** Two longs are computed as longs, and any other two numbers as doubles. */
 const ofTwoNumbers =
@@ -88,22 +55,14 @@ const ofTwoNumbers =
   };
 
 const divided = (context: VectorContext, a: Step, b: Step): Step =>
-  a.form === "long" ? dividedLongs(context, a, b, false) : combined(context, "/", a, b);
+  a.form === "long" ? dividedLongs(context, a, b, false) : strictTerms(context, "double", [a, b], (x, y) => op("f64.div", x, y));
 
 /** The divisor, with null in place of zero and NaN. */
 function usableDivisor(context: VectorContext, divisor: Step): Step {
-  const { kernels } = context.arena;
-  const compare = divisor.form === "long" ? kernels.compareLongs : kernels.compareDoubles;
-  const [zeros, below, above] = [context.arena.zeros(VECTOR_ROWS * 8), newMask(context), newMask(context)];
-  const either = unionMaker(context);
-  const get = (wanted: Ptr): StepVector => {
-    const { values, nulls, fallbacks } = divisor.get(wanted);
-    compare(RELATIONS.less, values, zeros, context.size, below);
-    compare(RELATIONS.less, zeros, values, context.size, above);
-    kernels.invertMask(either(below, above), context.size, below);
-    return { values, nulls: either(below, nulls), fallbacks };
-  };
-  return { form: divisor.form, get };
+  const terms = termsOf(context, divisor);
+  const { value } = terms;
+  const isUnusable = value.type === "i64" ? op("i64.eqz", value) : not(op("f64.lt", f64(0), op("f64.abs", value)));
+  return fusedStep(context, divisor.form, [terms], { ...terms, isNull: or(terms.isNull, isUnusable) });
 }
 
 const ofOneNumber =
@@ -111,40 +70,39 @@ const ofOneNumber =
   ({ context, type, args: [x] }) =>
     isNumber(x!) ? build(context, x!.as(formOf(type))) : undefined;
 
-const mapped = (context: VectorContext, name: keyof typeof DOUBLE_FUNCTIONS, x: Step): Step =>
-  strictStep(context, x.form, [x], (output, [values]) =>
-    context.arena.kernels.mapDoubles(DOUBLE_FUNCTIONS[name], values!, context.size, output),
-  );
+const mapped = (context: VectorContext, name: Instruction, x: Step): Step =>
+  strictTerms(context, x.form, [x], (value) => op(name, value));
 
 /** Multiplying, unlike subtracting from zero, turns 0.0 into -0.0. */
 const negated = (context: VectorContext, x: Step): Step =>
-  exactly(context, "*", x, constantStep(context, -1n, x.form as "long" | "double"));
-
-function absoluteLongs(context: VectorContext, given: Step): Step {
-  const x = shared(context, given);
-  return { ...extreme(context, true, x, negated(context, x)), magnitude: magnitudeOf(x) };
-}
+  exactly(context, "mul", x, constantStep(context, -1n, x.form as "long" | "double"));
 
 const MAX_ROUNDED_PLACES = 12n;
 
+/**
+ * Halves go away from zero, and a half is a decimal one: 1.005 goes to 1.01. It is found by comparing with the double
+ * nearest to it, which holds up to 15 digits. The row interpreter is left with the rest.
+ */
 const round: Rule = ({ context, type, args: [x, digits] }) => {
   const places = digits ? digits.constant : 0n;
   if (!isNumber(x!) || typeof places !== "bigint" || places < 0n || places > MAX_ROUNDED_PLACES) return undefined;
   if (type === "LONG") return x!.as("long");
-  const [scale, fallbacks] = [Number(10n ** places), newMask(context)];
-  return strictStep(context, "double", [x!.as("double")], (output, [values]) => {
-    context.arena.kernels.roundDoubles(values!, context.size, scale, output, fallbacks);
-    return fallbacks;
+  const scale = parameter("f64", () => 10 ** Number(places));
+  return strictTerms(context, "double", [x!.as("double")], (value) => {
+    const size = op("f64.abs", value);
+    const below = op("f64.floor", op("f64.mul", size, scale));
+    const isUp = op("f64.ge", size, op("f64.div", op("f64.add", below, f64(0.5)), scale));
+    const rounded = op("f64.div", op("f64.add", below, op("f64.convert_i32_s", isUp)), scale);
+    // Adding zero turns -0 into 0.
+    return [op("f64.add", op("f64.copysign", rounded, value), f64(0)), not(op("f64.lt", below, f64(1e13)))];
   });
 };
 
 const bitwise =
-  (operator: keyof typeof BIT_OPERATORS): Rule =>
+  (name: Instruction): Rule =>
   ({ context, args }) =>
     args.every(isNumber)
-      ? binaryStep(context, args[0]!.as("long"), args[1]!.as("long"), (a, b, count, output) =>
-          context.arena.kernels.combineBits(BIT_OPERATORS[operator], a, b, count, output),
-        )
+      ? strictTerms(context, "long", [args[0]!.as("long"), args[1]!.as("long")], (a, b) => op(name, a, b))
       : undefined;
 
 /** A function of doubles that WebAssembly lacks, and that never fails: the row interpreter, in a loop over the vectors. */
@@ -176,37 +134,35 @@ export function cast({ context, type, args: [x] }: Pick<Call, "context" | "type"
   if (type === "STRING") return x!.type === type ? x!.as("id") : x!.type === "LONG" ? x!.as("text") : undefined;
   if (form === "text" || !isNumber(x!)) return undefined;
   if (type !== "FLOAT") return x!.as(form);
-  return strictStep(context, form, [x!.as(form)], (output, [values]) =>
-    context.arena.kernels.roundToFloats(values!, context.size, output),
-  );
+  return strictTerms(context, form, [x!.as(form)], (value) => op("f64.promote_f32", op("f32.demote_f64", value)));
 }
 
 export const NUMBER_RULES: Record<string, Rule> = {
   ...Object.fromEntries(LOOPED.split(" ").map((name) => [name, looped(name)])),
-  "+": ofTwoNumbers((context, a, b) => exactly(context, "+", a, b)),
-  "-": ofTwoNumbers((context, a, b) => exactly(context, "-", a, b)),
-  "*": ofTwoNumbers((context, a, b) => exactly(context, "*", a, b)),
+  "+": ofTwoNumbers((context, a, b) => exactly(context, "add", a, b)),
+  "-": ofTwoNumbers((context, a, b) => exactly(context, "sub", a, b)),
+  "*": ofTwoNumbers((context, a, b) => exactly(context, "mul", a, b)),
   "/": ofTwoNumbers(divided),
   "%": ofTwoNumbers((context, a, b) =>
     a.form === "long"
       ? dividedLongs(context, a, b, true)
-      : binaryStep(context, a, b, context.arena.kernels.remainderOfDoubles),
+      : remainderOfDoubles(context, a, b),
   ),
   "^": (call) => (call.type === "DOUBLE" ? looped("^")(call) : undefined),
   div: ofTwoNumbers(divided),
   safe_divide: ofTwoNumbers((context, a, b) => divided(context, a, usableDivisor(context, b))),
-  max: ofTwoNumbers((context, a, b) => extreme(context, true, a, b)),
-  min: ofTwoNumbers((context, a, b) => extreme(context, false, a, b)),
+  max: ofTwoNumbers((context, a, b) => extremeOfTwo(context, true, a, b)),
+  min: ofTwoNumbers((context, a, b) => extremeOfTwo(context, false, a, b)),
   negate: ofOneNumber(negated),
-  abs: ofOneNumber((context, x) => (x.form === "long" ? absoluteLongs(context, x) : mapped(context, "abs", x))),
-  floor: ofOneNumber((context, x) => mapped(context, "floor", x)),
-  ceil: ofOneNumber((context, x) => mapped(context, "ceil", x)),
-  sqrt: ofOneNumber((context, x) => mapped(context, "sqrt", x)),
+  abs: ofOneNumber((context, x) => (x.form === "long" ? extremeOfTwo(context, true, x, negated(context, x)) : mapped(context, "f64.abs", x))),
+  floor: ofOneNumber((context, x) => mapped(context, "f64.floor", x)),
+  ceil: ofOneNumber((context, x) => mapped(context, "f64.ceil", x)),
+  sqrt: ofOneNumber((context, x) => mapped(context, "f64.sqrt", x)),
   round,
-  bitwiseand: bitwise("and"),
-  bitwiseor: bitwise("or"),
-  bitwisexor: bitwise("xor"),
-  bitwiseshiftleft: bitwise("shiftLeft"),
-  bitwiseshiftright: bitwise("shiftRight"),
+  bitwiseand: bitwise("i64.and"),
+  bitwiseor: bitwise("i64.or"),
+  bitwisexor: bitwise("i64.xor"),
+  bitwiseshiftleft: bitwise("i64.shl"),
+  bitwiseshiftright: bitwise("i64.shr_s"),
   cast,
 };

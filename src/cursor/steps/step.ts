@@ -1,4 +1,5 @@
-// An expression is compiled to steps, each of which computes one vector from those of its inputs.
+// An expression is compiled to steps, each of which computes one vector from those of its inputs. Steps of
+// numbers and truths have terms, so that one generated loop computes a whole tree of them (fused.ts). The rest call kernels.
 //
 // A step never fails on a row. Where it cannot tell a row's value, as when a long is divided by zero, it marks the row as
 // a fallback row, and so do the steps that needed that value. Whoever wants the row in the end asks the row interpreter, which alone
@@ -6,6 +7,7 @@
 import type { ColumnType } from "../../core/types.ts";
 import type { Value } from "../../core/values.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
+import type { Term } from "../../kernels/terms.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { VECTOR_ROWS, type Magnitude } from "../vectors.ts";
 import type { ComputedDictionary } from "./computed-dictionary.ts";
@@ -16,6 +18,9 @@ export type StepVector = { values: Ptr; nulls: Ptr; fallbacks: Ptr };
 /** A truth is a byte of a mask, and the others are 64 bits. An id is one of the step's dictionary, and 0 for null. */
 export type Form = "long" | "double" | "truth" | "text" | "id";
 
+/** A step's result for one row. `size` counts the steps that it is made of. */
+export type StepTerms = { value: Term; isNull: Term; isFallback: Term; size: number; readsVectors: boolean };
+
 export type Step = {
   form: Form;
   /** The mask of `wanted` rows is a hint: a step that is slow for each row leaves the others as fallback rows. Call it once a vector. */
@@ -23,6 +28,7 @@ export type Step = {
   /** The value of every row, if it is known to be the same. */
   constant?: Value;
   magnitude?: Magnitude;
+  terms?: StepTerms;
   dictionary?: ComputedDictionary;
 };
 
@@ -72,7 +78,7 @@ export const unlessEmpty = (context: VectorContext, mask: Ptr): Ptr =>
 /** Fills `output` from the inputs' values. It may return a mask of rows that it could not compute. */
 export type Compute = (output: Ptr, inputs: Ptr[]) => Ptr | void;
 
-/** A step that is null wherever an input is. */
+/** A step by a kernel, which is null wherever an input is. */
 export function strictStep(context: VectorContext, form: Form, inputs: readonly Step[], compute: Compute): Step {
   const result: StepVector = { values: newValues(context), nulls: 0, fallbacks: 0 };
   const [eitherNull, eitherFallback, unsure] = [unionMaker(context), unionMaker(context), newMask(context)];

@@ -6,26 +6,31 @@ import { averageLength, parsePeriod, periodDays, periodMonths } from "../../core
 import type { TimeZone } from "../../core/time/zone.ts";
 import { castToString } from "../../core/cast.ts";
 import { roundingBuckets, zoneOf } from "../../expression/functions/time.ts";
+import { i64, isWithin, not, op, select } from "../../kernels/terms.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { constantStep } from "./forms.ts";
-import { combined, dividedLongs } from "./numbers.ts";
-import { newMask, shared, strictStep, type Argument, type Call, type Rule, type Step } from "./step.ts";
+import { strictTerms } from "./fused.ts";
+import { dividedLongs, magnitudeOf } from "./numbers.ts";
+import { shared, strictStep, type Argument, type Call, type Rule, type Step } from "./step.ts";
 
 /** The row interpreter computes in doubles, which are exact well beyond this limit of some 35,000 years. */
 const FURTHEST_TIME = 2 ** 50;
 
 /** Times beyond the furthest are fallback rows, and become 0, so that no later step meets one. */
 function nearTimes(context: VectorContext, times: Step): Step {
-  const { kernels } = context.arena;
-  const [far, low, span] = [newMask(context), BigInt(FURTHEST_TIME), 2n ** 64n - 2n * BigInt(FURTHEST_TIME)];
-  return strictStep(context, "long", [times], (output, [values]) => {
-    kernels.fillMask(far, context.size, false);
-    // The range wraps around, from the furthest future to the furthest past.
-    kernels.markRange(values!, 8, context.size, low, span, far);
-    kernels.fillMasked(values!, far, context.size, 0n, output);
-    return far;
+  if (magnitudeOf(times) < FURTHEST_TIME) return times;
+  const step = strictTerms(context, "long", [times], (time) => {
+    const isFar = not(isWithin(time, i64(1n - BigInt(FURTHEST_TIME)), i64(2n * BigInt(FURTHEST_TIME) - 2n)));
+    return [select(isFar, i64(0n), time), isFar];
   });
+  return { ...step, magnitude: FURTHEST_TIME };
 }
+
+/** For times and offsets that are known to be far from overflowing. */
+const added = (context: VectorContext, a: Step, b: Step): Step => ({
+  ...strictTerms(context, "long", [a, b], (x, y) => op("i64.add", x, y)),
+  magnitude: magnitudeOf(a) + magnitudeOf(b),
+});
 
 type Period = { start: number; end: number; value: number };
 
@@ -57,13 +62,14 @@ function byPeriod(context: VectorContext, times: Step, periodAt: (ms: number) =>
 }
 
 const shifted = (context: VectorContext, times: Step, ms: number): Step =>
-  ms === 0 ? times : combined(context, "+", times, constantStep(context, BigInt(ms), "long"));
+  ms === 0 ? times : added(context, times, constantStep(context, BigInt(ms), "long"));
 
 const floored = (context: VectorContext, times: Step, width: number, origin = 0): Step => {
   const [start, length] = [BigInt(origin), BigInt(width)];
-  return strictStep(context, "long", [times], (output, [values]) =>
+  const step = strictStep(context, "long", [times], (output, [values]) =>
     context.arena.kernels.floorTimes(values!, context.size, start, length, output),
   );
+  return { ...step, magnitude: magnitudeOf(times) + width };
 };
 
 /** Converts instants to the zone's local time. */
@@ -74,7 +80,7 @@ function localTimes(context: VectorContext, instants: Step, zone: TimeZone): Ste
     const { start, end, offset } = zone.spanAt(ms);
     return { start, end, value: offset };
   });
-  return combined(context, "+", times, offsets);
+  return added(context, times, offsets);
 }
 
 /** A rule for a long and then constants, which it is given as text. `times` builds the step of the long. */

@@ -9,25 +9,29 @@ export class GrowingArray {
   #length = 0;
   #capacity = 0;
   readonly #arena: Arena;
-  readonly #width: 4 | 8 | 16;
-  readonly #initial: bigint;
+  readonly #initial: readonly bigint[];
 
-  /** New elements have the bits of `initial`, which must be 0 unless they are eight bytes wide. */
-  constructor(arena: Arena, width: 4 | 8 | 16, initial = 0n) {
+  /** An element is some 64-bit words, which start out as `initial`. */
+  constructor(arena: Arena, initial: readonly bigint[]) {
     this.#arena = arena;
-    this.#width = width;
     this.#initial = initial;
   }
 
   reserve(length: number): Ptr {
-    const [arena, width, old, kept] = [this.#arena, this.#width, this.address, this.#length];
+    const [arena, width, old, kept] = [this.#arena, 8 * this.#initial.length, this.address, this.#length];
     if (length <= kept) return old;
     if (length > this.#capacity) {
       this.#capacity = Math.max(length, 3 * this.#capacity);
       this.address = arena.allocate(this.#capacity * width);
       arena.memory.copyWithin(this.address, old, old + kept * width);
     }
-    arena.kernels.fillLongs(this.address + kept * width, Math.ceil(((length - kept) * width) / 8), this.#initial);
+    const [start, bytes] = [this.address + kept * width, (length - kept) * width];
+    if (this.#initial.every((word) => word === 0n)) arena.memory.fill(0, start, start + bytes);
+    else {
+      arena.longs.set(this.#initial, start / 8);
+      for (let done = width; done < bytes; done *= 2)
+        arena.memory.copyWithin(start + done, start, start + Math.min(done, bytes - done));
+    }
     this.#length = length;
     return this.address;
   }

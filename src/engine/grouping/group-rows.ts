@@ -9,7 +9,8 @@ import type { Cursor } from "../../cursor/row-cursor.ts";
 import type { CursorControl } from "../../cursor/vectors.ts";
 import { apply1 } from "../../expression/functions/definition.ts";
 import type { Grouping, Groups } from "./grouping.ts";
-import { metered, stateSchema } from "./states.ts";
+import { metered } from "./heap-states.ts";
+import { stateSchema } from "./states.ts";
 
 type Key = { schema: ColumnSchema; get: () => Value; toText: (value: Value) => string };
 

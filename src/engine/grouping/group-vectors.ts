@@ -1,26 +1,19 @@
-// Grouping on kernels: keys become codes, and codes index arrays of states.
+// Grouping on vectors: keys become codes, and codes index arrays of states.
 import type { Batch } from "../../core/batch.ts";
 import { isNumericType, TIME_COLUMN, type ColumnSchema } from "../../core/types.ts";
 import { bucketStarts, numberedBuckets } from "../../cursor/granularizer.ts";
 import type { VectorCursor } from "../../cursor/vector-cursor.ts";
-import type { CodedVector, NumberVector, VectorSelector } from "../../cursor/vectors.ts";
+import { vectorOf } from "../../cursor/steps/fused.ts";
+import { idTerms } from "../../cursor/vector-expressions.ts";
+import type { NumberVector, VectorSelector } from "../../cursor/vectors.ts";
+import type { Aggregator } from "../../expression/aggregators/index.ts";
+import { op } from "../../kernels/terms.ts";
 import { rowsInBlock } from "../../segment/header.ts";
-import { GrowingArray } from "./arena-arrays.ts";
 import type { GroupBatch, Grouping, Groups } from "./grouping.ts";
-import {
-  bucketCoder,
-  dictionaryCoder,
-  hashCoder,
-  maxDirectSlots,
-  NO_KEY,
-  offsetCoder,
-  pairCoder,
-  stripeCoder,
-  STRIPES,
-  type KeyCoder,
-} from "./key-coders.ts";
+import { HeapStates } from "./heap-states.ts";
+import { bucketCoder, coderOfAll, dictionaryCoder, hashCoder, maxDirectSlots, offsetCoder, pairCoder, STRIPE, STRIPES, type KeyCoder } from "./key-coders.ts";
 import type { TableLimits } from "./key-table.ts";
-import { countRows, hasKernels, statesMaker, type States } from "./states.ts";
+import { stateInput, StateTable } from "./states.ts";
 
 type Key = { schema: ColumnSchema; newCoder: () => KeyCoder };
 
@@ -40,15 +33,17 @@ function columnKey(cursor: VectorCursor, name: string, limits: TableLimits): Key
   const { context } = cursor;
   const selector = cursor.vectorSelector(name);
   const schema = { name, type: selector.type ?? "STRING", multiValue: selector.multiValue };
-  if (!isNumericType(selector.type))
-    return { schema, newCoder: () => dictionaryCoder(context, selector as VectorSelector<CodedVector>) };
+  if (!isNumericType(selector.type)) {
+    const ids = idTerms(context, name);
+    return { schema, newCoder: () => dictionaryCoder(context, ids) };
+  }
   const numbers = selector as VectorSelector<NumberVector>;
   const bounds = storedBounds(cursor, name);
   const isNarrow = bounds && bounds.max - bounds.min < maxDirectSlots(limits);
   return {
     schema,
     newCoder: () =>
-      isNarrow ? offsetCoder(context, numbers, bounds.min, bounds.max) : hashCoder(context, numbers, limits),
+      isNarrow ? offsetCoder(context, context.stored(name)!.terms, bounds.min, bounds.max) : hashCoder(context, numbers, limits),
   };
 }
 
@@ -67,22 +62,21 @@ function timeKey(
 /** Striping stops above this many groups: neighbouring rows seldom share one, and the stripes cost more to merge. */
 const maxStripedGroups = (rows: number): number => Math.min(512, rows / (16 * STRIPES));
 
-type GroupTable = { coder: KeyCoder; rowCounts: GrowingArray; states: States[] };
+type GroupTable = { coder: KeyCoder; states: StateTable; size: number };
 
-function toBatch(
-  { context: { arena } }: VectorCursor,
-  keys: readonly Key[],
-  { coder, rowCounts, states }: GroupTable,
-  size: number,
-): Batch {
+/** An aggregator's states are in the table, unless they are on the heap. */
+type Accumulated = { aggregator: Aggregator; onHeap: HeapStates | undefined };
+
+function toBatch({ context: { arena } }: VectorCursor, keys: readonly Key[], aggregators: readonly Accumulated[], { coder, states, size }: GroupTable): Batch {
   return arena.scope(() => {
-    const groups = arena.allocate(size * 4);
-    const rows = arena.kernels.occupiedGroups(rowCounts.address, size, groups);
+    const groups = states.occupied(size);
     const keyColumns = arena
-      .scope(() => coder.decode(groups, rows))
+      .scope(() => coder.decode(groups.codes, groups.count))
       .map((data, index) => ({ ...keys[index]!.schema, data }));
-    const stateColumns = states.map(({ column }) => arena.scope(() => column(groups, rows, rowCounts.address, size)));
-    return { rows, columns: [...keyColumns, ...stateColumns] };
+    const stateColumns = aggregators.map(({ aggregator, onHeap }) =>
+      onHeap ? onHeap.take(arena.view(Uint32Array, groups.codes, groups.count)) : arena.scope(() => states.column(aggregator, groups)),
+    );
+    return { rows: groups.count, columns: [...keyColumns, ...stateColumns] };
   });
 }
 
@@ -92,48 +86,46 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
   if (cursor.isDone()) return { batches, resumeAt: undefined };
 
   const rows = Math.min(cursor.blocks.length * context.table.blockRows, context.table.rows);
-  // A state without a kernel costs far more to make, send and merge than any lookup.
-  const mayGiveUpAt = grouping.aggregators.every((each) => hasKernels(context, each))
-    ? grouping.mayRepeatFrom
-    : Infinity;
+  const inputs = grouping.aggregators.map((aggregator) => stateInput(context, aggregator));
+  const aggregators = grouping.aggregators.map((aggregator, index) => ({
+    aggregator,
+    onHeap: inputs[index] ? undefined : new HeapStates(context, aggregator),
+  }));
+  const onHeap = aggregators.flatMap((own) => own.onHeap ?? []);
+  const heapBytes = (): number => onHeap.reduce((sum, states) => sum + states.bytes(), 0);
+  // A state on the heap costs far more to make, send and merge than any lookup.
+  const mayGiveUpAt = onHeap.length === 0 ? grouping.mayRepeatFrom : Infinity;
   const limits: TableLimits = { rows, likelyRows: rows * cursor.passingShare(), mayGiveUpAt, hasGivenUp: false };
   const keys = [
     ...(grouping.buckets ? [timeKey(cursor, grouping.buckets, limits)] : []),
     ...grouping.keys.map((name) => columnKey(cursor, name, limits)),
   ];
-  const makers = grouping.aggregators.map((aggregator) => statesMaker(context, aggregator));
 
   let block = cursor.block();
   let finished = 0;
   // Ids of different dictionaries cannot share a table, so a column with one for each block gives a batch for each.
   while (!cursor.isDone()) {
     const firstBlock = block;
-    const coders = keys.map(({ newCoder }) => newCoder());
-    const paired =
-      coders.length > 0 ? coders.reduce((major, minor) => pairCoder(context, major, minor, limits)) : NO_KEY;
+    const paired = coderOfAll(context, keys.map(({ newCoder }) => newCoder()), limits);
     const isStriped =
       mayGiveUpAt < Infinity &&
       grouping.keys.length > 0 &&
       !paired.grows &&
       paired.size() <= maxStripedGroups(limits.likelyRows);
-    const coder = isStriped ? pairCoder(context, paired, stripeCoder(context), limits) : paired;
-    const table: GroupTable = {
-      coder,
-      rowCounts: new GrowingArray(context.arena, 4),
-      states: makers.map((make) => make()),
-    };
-    const counter = table.states.find(({ tallyRows }) => tallyRows);
-    const heapBytes = (): number => table.states.reduce((sum, states) => sum + (states.heapBytes?.() ?? 0), 0);
+    const coder = isStriped ? pairCoder(context, paired, STRIPE, Infinity, limits) : paired;
+    const states = new StateTable(context, coder, inputs.filter((input) => input !== undefined));
+    const codes = vectorOf(context, op("i64.extend_i32_u", coder.code));
     const heapLimit = heapBytes() + (grouping.maxHeapBytes ?? Infinity);
     let [size, rowsSeen, isFull] = [0, 0, false];
     do {
-      const groups = coder.codes();
+      if (onHeap.length === 0 && states.takesAnyLength()) cursor.extend(() => states.takesAnyLength());
       size = coder.size();
       rowsSeen += cursor.size;
       // A table that has merged little is not worth sending apart from the rows that will follow it.
       if (limits.hasGivenUp && rowsSeen < 2 * size) return { batches, resumeAt: firstBlock, hasGivenUp: true };
-      if (!counter) countRows(context, groups, 0, table.rowCounts.reserve(size));
-      for (const states of table.states) states.add(groups, size);
+      states.add(size);
+      const groups = onHeap.length > 0 ? codes() : 0;
+      for (const own of onHeap) own.add(groups);
       cursor.advance();
       if (cursor.isDone()) break;
       // A shard can stop only between blocks. Within one, serializing the states frees most of what they take.
@@ -146,8 +138,7 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
       if (isFull || limits.hasGivenUp || coder.isOutdated()) break;
     } while (!cursor.isDone());
 
-    counter?.tallyRows!(table.rowCounts.reserve(size), size);
-    batches.push({ ...toBatch(cursor, keys, table, size), mayRepeat: isStriped });
+    batches.push({ ...toBatch(cursor, keys, aggregators, { coder, states, size }), mayRepeat: isStriped });
     finished += batches.at(-1)!.rows;
     if (isFull) return { batches, resumeAt: block };
     if (limits.hasGivenUp && !cursor.isDone()) return { batches, resumeAt: block, hasGivenUp: true };

@@ -1,4 +1,4 @@
-// The types of the grouping operator. group-vectors.ts runs it on kernels and group-rows.ts on plain values.
+// The types of the grouping operator. group-vectors.ts runs it on vectors and group-rows.ts on plain values.
 import type { Batch } from "../../core/batch.ts";
 import type { Granularity } from "../../core/granularity.ts";
 import type { Interval } from "../../core/interval.ts";

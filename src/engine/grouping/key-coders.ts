@@ -3,19 +3,22 @@
 import type { ColumnData } from "../../core/batch.ts";
 import type { VectorContext } from "../../cursor/vector-context.ts";
 import type { NumberedBuckets } from "../../cursor/granularizer.ts";
-import type { CodedVector, NumberVector, VectorSelector } from "../../cursor/vectors.ts";
+import { vectorAt, vectorOf } from "../../cursor/steps/fused.ts";
+import type { StoredTerms } from "../../cursor/stored-terms.ts";
+import type { idTerms } from "../../cursor/vector-expressions.ts";
+import type { NumberVector, VectorSelector } from "../../cursor/vectors.ts";
 import { addressOf } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
+import { element, i32, i64, op, parameter, POSITION, select, type Term } from "../../kernels/terms.ts";
 import { copyNumbersOut, maskOfZeros } from "./arena-arrays.ts";
 import { KeyTable, type TableLimits } from "./key-table.ts";
 
-/** One code for each row, or one number if all rows have the same. */
-export type Codes = number | Uint32Array;
-
 export type KeyCoder = {
-  /** The current vector's codes. Call it once for each vector. */
-  codes: () => Codes;
-  /** Codes so far are below this. */
+  /** A row's code, an i32. */
+  code: Term;
+  /** The code of all of the current vector's rows, if they are seen to have the same. */
+  sameCode?: () => number | undefined;
+  /** The codes so far are below this, the current vector's too. */
   size: () => number;
   grows: boolean;
   /** Whether the current vector is of another dictionary than the ones before it. */
@@ -26,7 +29,9 @@ export type KeyCoder = {
 
 const never = (): boolean => false;
 
-export const NO_KEY: KeyCoder = { codes: () => 0, size: () => 1, grows: false, isOutdated: never, decode: () => [] };
+const codesAt = (address: () => Ptr): Term => element("i32", vectorAt(address), POSITION);
+
+export const NO_KEY: KeyCoder = { code: i32(0), sameCode: () => 0, size: () => 1, grows: false, isOutdated: never, decode: () => [] };
 
 export const STRIPES = 4;
 
@@ -34,47 +39,33 @@ export const STRIPES = 4;
  * A key that is only a row's place in a cycle. Paired with a key of few values, it keeps neighbouring rows out of one
  * state, where each update would wait for the last.
  */
-export function stripeCoder(context: VectorContext): KeyCoder {
-  const stripes = context.newIds();
-  for (let row = 0; row < stripes.length; row++) stripes[row] = row % STRIPES;
-  return { ...NO_KEY, codes: () => stripes, size: () => STRIPES };
-}
+export const STRIPE: KeyCoder = { ...NO_KEY, code: op("i32.and", POSITION, i32(STRIPES - 1)), sameCode: undefined, size: () => STRIPES };
 
-export function dictionaryCoder({ arena }: VectorContext, selector: VectorSelector<CodedVector>): KeyCoder {
-  const { dictionary } = selector.get();
+export function dictionaryCoder(context: VectorContext, { id, dictionary }: ReturnType<typeof idTerms>): KeyCoder {
+  const first = dictionary();
   return {
-    codes: () => selector.get().ids,
-    size: () => dictionary.size,
-    grows: dictionary.grows,
-    isOutdated: () => selector.get().dictionary !== dictionary,
-    decode: (codes, count) => [dictionary.extract(arena.view(Uint32Array, codes, count))],
+    code: id,
+    size: () => dictionary().size,
+    grows: first.grows,
+    isOutdated: () => dictionary() !== first,
+    decode: (codes, count) => [first.extract(context.arena.view(Uint32Array, codes, count))],
   };
 }
 
-export function bucketCoder({ arena }: VectorContext, { starts, get }: NumberedBuckets): KeyCoder {
+export function bucketCoder({ arena }: VectorContext, { starts, same, numbers }: NumberedBuckets): KeyCoder {
   const decode = (codes: Ptr, count: number): ColumnData[] => {
     const values = arena.allocate(count * 8);
     arena.kernels.gatherLongs(arena.copyIn(starts), 8, 0n, codes, count, values);
     return [copyNumbersOut(arena, "long", values, 0, count)];
   };
-  return { codes: get, size: () => starts.length, grows: false, isOutdated: never, decode };
+  return { code: codesAt(numbers), sameCode: same, size: () => starts.length, grows: false, isOutdated: never, decode };
 }
 
 /** For longs from `min` to `max`. Code 0 is null. */
-export function offsetCoder(
-  context: VectorContext,
-  selector: VectorSelector<NumberVector>,
-  min: bigint,
-  max: bigint,
-): KeyCoder {
-  const { arena } = context;
-  const [output, base, size] = [context.newIds(), min - 1n, Number(max - min) + 2];
+export function offsetCoder({ arena }: VectorContext, { value, isNull }: StoredTerms, min: bigint, max: bigint): KeyCoder {
+  const [base, size] = [min - 1n, Number(max - min) + 2];
   return {
-    codes: () => {
-      const { values, nulls } = selector.get();
-      arena.kernels.offsetCodes(values.byteOffset, addressOf(nulls), context.size, base, output.byteOffset);
-      return output;
-    },
+    code: select(isNull, i32(0), op("i32.wrap_i64", op("i64.sub", value, parameter("i64", () => base)))),
     size: () => size,
     grows: false,
     isOutdated: never,
@@ -86,27 +77,39 @@ export function offsetCoder(
   };
 }
 
+/** Codes each vector of 64-bit keys by a hash table. */
+function hashedCodes(
+  context: VectorContext,
+  table: KeyTable,
+  keys: () => { values: Ptr; nulls: Ptr },
+): Pick<KeyCoder, "code" | "size" | "grows"> {
+  const output = context.newIds().byteOffset;
+  const size = context.perVector(() => {
+    const { values, nulls } = keys();
+    return table.code(values, nulls, context.size, output);
+  });
+  const codes = (): Ptr => {
+    size();
+    return output;
+  };
+  return { code: codesAt(codes), size, grows: true };
+}
+
 export function hashCoder(
   context: VectorContext,
   selector: VectorSelector<NumberVector>,
   limits: TableLimits,
 ): KeyCoder {
   const { arena } = context;
-  const [table, output, ordered] = [
-    new KeyTable(arena, limits),
-    context.newIds(),
-    context.newNumbers("long").values.byteOffset,
-  ];
+  const [table, ordered] = [new KeyTable(arena, limits), context.newNumbers("long").values.byteOffset];
   const kind = selector.type === "LONG" ? "long" : "double";
   return {
-    codes: () => {
+    ...hashedCodes(context, table, () => {
       const { values, nulls } = selector.get();
       // NaN has many bit patterns, and is one group.
       if (kind === "double") arena.kernels.doublesToOrdered(values.byteOffset, context.size, ordered);
-      return table.code(kind === "double" ? ordered : values.byteOffset, addressOf(nulls), context.size, output);
-    },
-    size: () => table.size,
-    grows: true,
+      return { values: kind === "double" ? ordered : values.byteOffset, nulls: addressOf(nulls) };
+    }),
     isOutdated: never,
     decode: (codes, count) => {
       const values = table.keysOf(codes, count);
@@ -120,41 +123,36 @@ export function hashCoder(
 export const maxDirectSlots = ({ likelyRows }: TableLimits): number =>
   Math.min(Math.max(2 * likelyRows, 4096), 2 ** 22);
 
-/** One coder for two keys. Few combinations are numbered by arithmetic, and more by hashing. */
-export function pairCoder(context: VectorContext, major: KeyCoder, minor: KeyCoder, limits: TableLimits): KeyCoder {
+/** One coder for two keys. Up to `maxSlots` combinations are numbered by arithmetic, and more by hashing. */
+export function pairCoder(context: VectorContext, major: KeyCoder, minor: KeyCoder, maxSlots: number, limits: TableLimits): KeyCoder {
   const { arena } = context;
-  const { kernels } = arena;
-  const isDirect = !major.grows && !minor.grows && major.size() * minor.size() <= maxDirectSlots(limits);
-  const table = isDirect ? undefined : new KeyTable(arena, limits);
-  const [output, majors, minors, keys] = [
-    context.newIds(),
-    context.newIds(),
-    context.newIds(),
-    context.newNumbers("long").values.byteOffset,
-  ];
-  const forEachRow = (codes: Codes, spare: Uint32Array): Ptr => {
-    if (typeof codes !== "number") return codes.byteOffset;
-    kernels.fillIds(spare.byteOffset, context.size, codes);
-    return spare.byteOffset;
+  const [size, minorSize] = major.grows || minor.grows ? [Infinity, 0] : [major.size() * minor.size(), minor.size()];
+  const table = size <= maxSlots ? undefined : new KeyTable(arena, limits);
+  const isOutdated = (): boolean => major.isOutdated() || minor.isOutdated();
+  const decode: KeyCoder["decode"] = (codes, count) => {
+    const [high, low] = [arena.allocate(count * 4), arena.allocate(count * 4)];
+    if (table) arena.kernels.splitKeys(table.keysOf(codes, count), count, high, low);
+    else arena.kernels.unpairCodes(codes, minorSize, count, high, low);
+    const columns = major.decode(high, count);
+    columns.push(...minor.decode(low, count));
+    return columns;
   };
-  return {
-    codes: () => {
-      const high = forEachRow(major.codes(), majors);
-      const low = forEachRow(minor.codes(), minors);
-      if (table) kernels.joinCodes(high, low, context.size, keys);
-      else kernels.pairCodes(high, low, minor.size(), context.size, output.byteOffset);
-      return table ? table.code(keys, 0, context.size, output) : output;
-    },
-    size: () => table?.size ?? major.size() * minor.size(),
-    grows: !isDirect,
-    isOutdated: () => major.isOutdated() || minor.isOutdated(),
-    decode: (codes, count) => {
-      const [high, low] = [arena.allocate(count * 4), arena.allocate(count * 4)];
-      if (table) kernels.splitKeys(table.keysOf(codes, count), count, high, low);
-      else kernels.unpairCodes(codes, minor.size(), count, high, low);
-      const columns = major.decode(high, count);
-      columns.push(...minor.decode(low, count));
-      return columns;
-    },
-  };
+  if (!table) {
+    const code = op("i32.add", op("i32.mul", major.code, parameter("i32", () => minorSize)), minor.code);
+    return { code, size: () => size, grows: false, isOutdated, decode };
+  }
+  const [high, low] = [op("i64.extend_i32_u", major.code), op("i64.extend_i32_u", minor.code)];
+  const keys = vectorOf(context, op("i64.or", op("i64.shl", high, i64(32n)), low));
+  return { ...hashedCodes(context, table, () => ({ values: keys(), nulls: 0 })), isOutdated, decode };
 }
+
+/** A loop reads no more keys than this, however few values they have. */
+const MAX_PAIRED = 16;
+
+/** Keys are paired by arithmetic for as long as that fits a code, so that several take only one hash table. */
+export const coderOfAll = (context: VectorContext, [first = NO_KEY, ...others]: readonly KeyCoder[], limits: TableLimits): KeyCoder =>
+  others.reduce((major, minor, index) => {
+    const isShallow = index % MAX_PAIRED < MAX_PAIRED - 1;
+    const maxSlots = index === others.length - 1 ? maxDirectSlots(limits) : isShallow ? 2 ** 31 : 0;
+    return pairCoder(context, major, minor, maxSlots, limits);
+  }, first);

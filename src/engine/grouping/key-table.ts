@@ -31,10 +31,11 @@ export class KeyTable {
   constructor(arena: Arena, limits: TableLimits) {
     this.#arena = arena;
     this.#limits = limits;
-    this.#keyOfCode = new GrowingArray(arena, 8);
+    this.#keyOfCode = new GrowingArray(arena, [0n]);
   }
 
-  code(keys: Ptr, nulls: Ptr, count: number, codes: Uint32Array): Uint32Array {
+  /** Writes the keys' codes, and gives the table's size. */
+  code(keys: Ptr, nulls: Ptr, count: number, codes: Ptr): number {
     const [arena, limits, before] = [this.#arena, this.#limits, this.size];
     const keyOfCode = this.#keyOfCode.reserve(before + count);
     if (before + count > MAX_LOAD * 2 ** this.#bits) {
@@ -51,10 +52,10 @@ export class KeyTable {
       this.#bits,
       keyOfCode,
       before,
-      codes.byteOffset,
+      codes,
     );
     limits.hasGivenUp ||= before >= limits.mayGiveUpAt && this.size - before > MAX_NEW_SHARE * count;
-    return codes;
+    return this.size;
   }
 
   keysOf(codes: Ptr, count: number): Ptr {

@@ -2,21 +2,34 @@
 import type { BatchColumn, CodedData, ColumnData } from "../../core/batch.ts";
 import { isNumericType, TIME_COLUMN, type ColumnSchema } from "../../core/types.ts";
 import { bucketStarts } from "../../cursor/granularizer.ts";
+import { fusedStep } from "../../cursor/steps/fused.ts";
 import type { VectorContext } from "../../cursor/vector-context.ts";
 import type { VectorCursor } from "../../cursor/vector-cursor.ts";
 import type { CodedVector, NumberVector, VectorDictionary, VectorSelector } from "../../cursor/vectors.ts";
 import { addressOf, type Arena } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
+import { FALSE, not, op } from "../../kernels/terms.ts";
 import { rowsBetween } from "../batches.ts";
 import type { GroupBatch, Grouping, Groups } from "./grouping.ts";
-import { rowStates, stateSchema, type RowStates } from "./states.ts";
+import { stateInput, stateSchema, type StateInput } from "./states.ts";
 
 /** A column that is being filled. `append` puts the current vector at a row. */
 type Filling = { append: (row: number) => void; isOutdated?: () => boolean; take: (rows: number) => ColumnData };
 
 type ColumnCopier = { schema: ColumnSchema; start: (capacity: number) => Filling };
 
-function numberFilling(context: VectorContext, { kind, get }: RowStates, capacity: number): Filling {
+/** Gives the current vector of a column of numbers. `nulls` may be 0. */
+type Numbers = { kind: "long" | "double"; get: () => { values: Ptr; nulls: Ptr } };
+
+/** The state that each row would have as a group of its own. */
+function rowStates(context: VectorContext, { isUsed, input }: StateInput): Numbers {
+  const [value, isNull] = input ? [input.value, not(isUsed)] : [op("i64.extend_i32_u", isUsed), FALSE];
+  const kind = value.type === "f64" ? "double" : "long";
+  const { get } = fusedStep(context, kind, [], { value, isNull, isFallback: FALSE });
+  return { kind, get: () => get(context.everyRow) };
+}
+
+function numberFilling(context: VectorContext, { kind, get }: Numbers, capacity: number): Filling {
   const { arena } = context;
   const { kernels } = arena;
   const [values, nulls] = [arena.allocate(capacity * 8), arena.allocate(capacity)];
@@ -59,7 +72,7 @@ function keySource(context: VectorContext, name: string, selector: VectorSelecto
   const schema = { name, type: selector.type ?? "STRING", multiValue: selector.multiValue };
   if (!isNumericType(selector.type))
     return { schema, start: (capacity) => codedFilling(context, selector as VectorSelector<CodedVector>, capacity) };
-  const get: RowStates["get"] = () => {
+  const get: Numbers["get"] = () => {
     const { values, nulls } = selector.get() as NumberVector;
     return { values: values.byteOffset, nulls: addressOf(nulls) };
   };
@@ -74,13 +87,13 @@ function sourcesOf(cursor: VectorCursor, { buckets, keys, aggregators }: Groupin
     ...(times ? [keySource(context, TIME_COLUMN, times)] : []),
     ...keys.map((name) => keySource(context, name, cursor.vectorSelector(name))),
     ...aggregators.map((aggregator): ColumnCopier => {
-      const states = rowStates(context, aggregator);
+      const states = rowStates(context, stateInput(context, aggregator)!);
       return { schema: stateSchema(aggregator), start: (capacity) => numberFilling(context, states, capacity) };
     }),
   ];
 }
 
-/** Every aggregator must have kernels. The batches lie in the arena, and take about `batchBytes` each at the most. */
+/** No aggregator may have its states on the heap. The batches lie in the arena, and take about `batchBytes` each at the most. */
 export function passRows(cursor: VectorCursor, grouping: Grouping, batchBytes: number): Groups {
   const { blockRows, rows: tableRows } = cursor.context.table;
   const sources = sourcesOf(cursor, grouping);

@@ -1,118 +1,15 @@
-// Aggregation. A `scatter` kernel accumulates each value into the state of its row's group; a `reduce` kernel accumulates them all
-// into one state. States are 64 bits wide and counts 32. Nulls have been replaced by the operation's identity. Sums by
-// group are in totals.ts.
+// The parts of aggregation that are not generated: sums of packed blocks, which SIMD does best, and reading results.
 
-function addCount(group: u32, count: u32, counts: usize): void {
-  const at = counts + group * 4;
-  store<u32>(at, load<u32>(at) + count);
-}
-
-export function scatterCount(groups: usize, count: usize, counts: usize): void {
-  const end = groups + count * 4;
-  for (; groups + 16 <= end; groups += 16) {
-    inline.always(addCount(load<u32>(groups), 1, counts));
-    inline.always(addCount(load<u32>(groups, 4), 1, counts));
-    inline.always(addCount(load<u32>(groups, 8), 1, counts));
-    inline.always(addCount(load<u32>(groups, 12), 1, counts));
+/** Writes the least and the greatest of some longs, of which there is at least one. */
+export function boundsOfLongs(values: usize, count: usize, bounds: usize): void {
+  let least = load<i64>(values);
+  let greatest = least;
+  for (const end = values + count * 8; values < end; values += 8) {
+    least = min(least, load<i64>(values));
+    greatest = max(greatest, load<i64>(values));
   }
-  for (; groups < end; groups += 4) addCount(load<u32>(groups), 1, counts);
-}
-
-export function scatterCountMasked(groups: usize, mask: usize, count: usize, counts: usize): void {
-  const end = groups + count * 4;
-  for (; groups + 16 <= end; groups += 16, mask += 4) {
-    inline.always(addCount(load<u32>(groups), load<u8>(mask) & 1, counts));
-    inline.always(addCount(load<u32>(groups, 4), load<u8>(mask, 1) & 1, counts));
-    inline.always(addCount(load<u32>(groups, 8), load<u8>(mask, 2) & 1, counts));
-    inline.always(addCount(load<u32>(groups, 12), load<u8>(mask, 3) & 1, counts));
-  }
-  for (; groups < end; groups += 4, mask++) addCount(load<u32>(groups), load<u8>(mask) & 1, counts);
-}
-
-// Operations are types, so that each is compiled into a loop of its own, with no choice left inside it.
-abstract class Sum {}
-abstract class Min {}
-abstract class Max {}
-
-const SUM = 0;
-const MIN = 1;
-
-function combine<Op, T extends number>(a: T, b: T): T {
-  if (idof<Op>() === idof<Sum>()) return <T>(a + b);
-  return idof<Op>() === idof<Min>() ? min<T>(a, b) : max<T>(a, b);
-}
-
-function combineLanes<Op, T>(a: v128, b: v128): v128 {
-  if (idof<Op>() === idof<Sum>()) return v128.add<T>(a, b);
-  if (isFloat<T>()) return idof<Op>() === idof<Min>() ? f64x2.min(a, b) : f64x2.max(a, b);
-  return v128.bitselect(a, b, idof<Op>() === idof<Min>() ? i64x2.gt_s(b, a) : i64x2.gt_s(a, b));
-}
-
-/** A state soon stops changing, so the branch is guessed right, and no row waits for another's store. NaN takes it. */
-function accumulate<Op, T extends number>(group: u32, value: T, states: usize): void {
-  const at = states + group * 8;
-  const state = load<T>(at);
-  const isLeast = idof<Op>() === idof<Min>();
-  if (isInteger<T>() ? (isLeast ? value >= state : value <= state) : isLeast ? value > state : value < state) return;
-  store<T>(at, inline.always(combine<Op, T>(state, value)));
-}
-
-function scatter<Op, T extends number>(groups: usize, values: usize, count: usize, states: usize): void {
-  const end = groups + count * 4;
-  for (; groups + 16 <= end; groups += 16, values += 32) {
-    inline.always(accumulate<Op, T>(load<u32>(groups), load<T>(values), states));
-    inline.always(accumulate<Op, T>(load<u32>(groups, 4), load<T>(values, 8), states));
-    inline.always(accumulate<Op, T>(load<u32>(groups, 8), load<T>(values, 16), states));
-    inline.always(accumulate<Op, T>(load<u32>(groups, 12), load<T>(values, 24), states));
-  }
-  for (; groups < end; groups += 4, values += 8) accumulate<Op, T>(load<u32>(groups), load<T>(values), states);
-}
-
-function reduce<Op, T extends number>(values: usize, count: usize, state: usize): void {
-  const end = values + count * 8;
-  let result = load<T>(state);
-  // Four accumulators, so that each addition need not wait for the one before.
-  let a = idof<Op>() === idof<Sum>() ? i64x2.splat(0) : v128.load64_splat(state);
-  let b = a;
-  let c = a;
-  let d = a;
-  for (; values + 64 <= end; values += 64) {
-    a = inline.always(combineLanes<Op, T>(a, v128.load(values)));
-    b = inline.always(combineLanes<Op, T>(b, v128.load(values, 16)));
-    c = inline.always(combineLanes<Op, T>(c, v128.load(values, 32)));
-    d = inline.always(combineLanes<Op, T>(d, v128.load(values, 48)));
-  }
-  a = inline.always(combineLanes<Op, T>(a, b));
-  c = inline.always(combineLanes<Op, T>(c, d));
-  a = inline.always(combineLanes<Op, T>(a, c));
-  result = inline.always(combine<Op, T>(result, v128.extract_lane<T>(a, 0)));
-  result = inline.always(combine<Op, T>(result, v128.extract_lane<T>(a, 1)));
-  for (; values < end; values += 8) result = inline.always(combine<Op, T>(result, load<T>(values)));
-  store<T>(state, result);
-}
-
-function reduceAs<T extends number>(operation: i32, values: usize, count: usize, state: usize): void {
-  if (operation === SUM) reduce<Sum, T>(values, count, state);
-  else if (operation === MIN) reduce<Min, T>(values, count, state);
-  else reduce<Max, T>(values, count, state);
-}
-
-export function scatterLongs(isGreatest: bool, groups: usize, values: usize, count: usize, states: usize): void {
-  if (isGreatest) scatter<Max, i64>(groups, values, count, states);
-  else scatter<Min, i64>(groups, values, count, states);
-}
-
-export function scatterDoubles(isGreatest: bool, groups: usize, values: usize, count: usize, states: usize): void {
-  if (isGreatest) scatter<Max, f64>(groups, values, count, states);
-  else scatter<Min, f64>(groups, values, count, states);
-}
-
-export function reduceLongs(operation: i32, values: usize, count: usize, state: usize): void {
-  reduceAs<i64>(operation, values, count, state);
-}
-
-export function reduceDoubles(operation: i32, values: usize, count: usize, state: usize): void {
-  reduceAs<f64>(operation, values, count, state);
+  store<i64>(bounds, least);
+  store<i64>(bounds, greatest, 8);
 }
 
 /** Four 32-bit sums of one register's values, unless they are that wide already. */
@@ -155,25 +52,21 @@ export function sumPacked(packed: usize, width: usize, base: i64, count: usize, 
   store<i64>(state, load<i64>(state) + packedSum(packed, width, base, count));
 }
 
-/** Adds decimals up as whole numbers, and divides once. Each is below 2^51 in size, so a vector of them cannot overflow. */
+/** Adds decimals up as whole numbers, and divides once. The caller sees to it that their sum fits a long. */
 export function sumDecimals(packed: usize, width: usize, base: i64, count: usize, divisor: f64, state: usize): void {
   store<f64>(state, load<f64>(state) + <f64>packedSum(packed, width, base, count) / divisor);
 }
 
-/** Lists the groups whose count is not zero, and returns how many there are. */
-export function occupiedGroups(counts: usize, size: usize, groups: usize): usize {
+/**
+ * Lists the groups that have rows, and returns how many there are. A group has `words` 64-bit states, of which the first
+ * counts its rows. `starts` gets the index of that one.
+ */
+export function occupiedGroups(states: usize, words: usize, size: usize, groups: usize, starts: usize): usize {
   let found: usize = 0;
   for (let group: usize = 0; group < size; group++) {
     store<u32>(groups + found * 4, group);
-    found += usize(load<u32>(counts + group * 4) !== 0);
+    store<u32>(starts + found * 4, group * words);
+    found += usize(load<u32>(states + group * words * 8) !== 0);
   }
   return found;
-}
-
-/** For each listed group, how many of its rows were not skipped, as a long. */
-export function countUnskipped(counts: usize, skipped: usize, groups: usize, count: usize, output: usize): void {
-  for (let i: usize = 0; i < count; i++) {
-    const at = load<u32>(groups + i * 4) * 4;
-    store<u64>(output + i * 8, <u64>(load<u32>(counts + at) - load<u32>(skipped + at)));
-  }
 }

@@ -1,12 +1,11 @@
 // Every pointer is an address in the arena. Kernels work in whole SIMD registers, so they may read and write up to
 // 128 bytes past the end of an array; the arena pads each allocation by that much. A mask holds 0xff or 0 for each row.
 export * from "./aggregate";
-export * from "./arithmetic";
-export * from "./conditions";
 export * from "./dictionary";
 export * from "./json-lines";
 export * from "./keys";
 export * from "./masks";
+export * from "./numbers";
 export * from "./pack";
 export * from "./parquet";
 export * from "./partition";
@@ -19,4 +18,3 @@ export * from "./spans";
 export * from "./texts";
 export * from "./times";
 export * from "./tails";
-export * from "./totals";

@@ -1,17 +1,6 @@
 // Grouping. Every key becomes a small, dense, 32-bit code, and the codes of several keys are paired into one.
 import { lastAtMost } from "./ranges";
 
-/** Codes longs from a narrow range by their distance from `base`. Null rows get 0; `nulls` may be 0. */
-export function offsetCodes(values: usize, nulls: usize, count: usize, base: i64, codes: usize): void {
-  const bases = i32x4.splat(<i32>base);
-  for (let i: usize = 0; i < count; i += 4) {
-    const lowHalves = v128.shuffle<u32>(v128.load(values + i * 8), v128.load(values + i * 8, 16), 0, 2, 4, 6);
-    let offsets = i32x4.sub(lowHalves, bases);
-    if (nulls !== 0) offsets = v128.andnot(offsets, i32x4.extend_low_i16x8_s(v128.load8x8_s(nulls + i)));
-    v128.store(codes + i * 4, offsets);
-  }
-}
-
 /** Codes each time by the bucket it falls in. `edges` holds the buckets' starts and then the last one's end. */
 export function bucketCodes(times: usize, count: usize, edges: usize, buckets: usize, codes: usize): void {
   let bucket: usize = 0;
@@ -43,16 +32,6 @@ export function unpairCodes(codes: usize, minorSize: u32, count: usize, major: u
     const code = load<u32>(codes + i);
     store<u32>(major + i, code / minorSize);
     store<u32>(minor + i, code % minorSize);
-  }
-}
-
-/** Joins two codes into a 64-bit key, for pairs too many to number directly. */
-export function joinCodes(major: usize, minor: usize, count: usize, keys: usize): void {
-  for (let i: usize = 0; i < count * 4; i += 16) {
-    const high = v128.load(major + i);
-    const low = v128.load(minor + i);
-    v128.store(keys + i * 2, v128.shuffle<u32>(low, high, 0, 4, 1, 5));
-    v128.store(keys + i * 2, v128.shuffle<u32>(low, high, 2, 6, 3, 7), 16);
   }
 }
 
