@@ -1,9 +1,7 @@
 // Ranges of a stored column's numbers or ids, tested on its blocks as they are packed.
 import { orderedBits } from "../core/numbers.ts";
-import { LONG_MAX, LONG_MIN } from "../core/values.ts";
 import { addressOf } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
-import { and, FALSE, isWithin, not, or, orderedLong, parameter, TRUE, type Term } from "../kernels/terms.ts";
 import { dictionaryIndex, rowsInBlock } from "../segment/header.ts";
 import { leafVerdict, type Verdict } from "./block-bounds.ts";
 import { fewRanges, packedPasses, rangeTest, type RangeTest } from "./number-ranges.ts";
@@ -18,18 +16,6 @@ export function storedRangesOf(context: VectorContext, { passing }: Leaf): Store
   if (!passing || passing.kind === "strings" || context.virtual(passing.column)) return undefined;
   const stored = context.stored(passing.column);
   return stored && { stored, passing };
-}
-
-/** Whether a row is in the ranges, for a generated loop. Undefined unless they are one range of numbers, or none. */
-export function storedRangesTerm({ stored: { terms }, passing }: StoredRanges): Term | undefined {
-  if (passing.kind !== "numbers" || !Array.isArray(passing.ranges) || passing.ranges.length > 1) return undefined;
-  const long = terms.value.type === "f64" ? orderedLong(terms.value) : terms.value;
-  const within = ({ min, max }: NumberRange): Term =>
-    min === LONG_MIN && max === LONG_MAX
-      ? TRUE
-      : isWithin(long, parameter("i64", () => min), parameter("i64", () => max - min));
-  const isInside = passing.ranges.map(within)[0] ?? FALSE;
-  return passing.nulls ? or(terms.isNull, isInside) : and(not(terms.isNull), isInside);
 }
 
 /** A decimal's whole number is below this in size. */

@@ -1,18 +1,16 @@
 // A predicate as kernels that narrow a mask over the context's rows.
 import { isNumericType } from "../core/types.ts";
-import { columnExpr, exprColumns, type Expr, type Filter } from "../expression/ast.ts";
+import { columnExpr, exprColumns, type Expr } from "../expression/ast.ts";
 import { compileExpression } from "../expression/compile.ts";
 import type { Ptr } from "../kernels/kernels.ts";
-import { isMasked, POSITION, type Term } from "../kernels/terms.ts";
 import type { VectorContext, StoredVectors } from "./vector-context.ts";
 import { rangeTest } from "./number-ranges.ts";
-import { leafMatcher, toPredicate, type Leaf, type Passing, type Predicate } from "./predicate.ts";
+import { leafMatcher, type Leaf, type Passing, type Predicate } from "./predicate.ts";
 import { compileStep, overEntries, presentInputs } from "./steps/compile.ts";
 import { ordered } from "./steps/conditions.ts";
-import { vectorAt } from "./steps/fused.ts";
 import { entriesOf, entryStates } from "./steps/memoized.ts";
 import { formOf, newMask, type StepVector, type Step } from "./steps/step.ts";
-import { narrowStored, storedRangesOf, storedRangesTerm } from "./stored-filter.ts";
+import { narrowStored, storedRangesOf } from "./stored-filter.ts";
 import { textFilterExpr } from "./text-filters.ts";
 
 /** Clears the rows of the mask that do not pass. Anything that could fail runs only on rows that are still set. */
@@ -139,15 +137,3 @@ export function compileNarrow(context: VectorContext, predicate: Predicate): Nar
   };
 }
 
-/** Which rows pass a filter: a mask of the current vector, which is not to be written to, and the same as a term. */
-export function passingRows(context: VectorContext, filter: Filter): { mask: () => Ptr; passes: Term } {
-  const predicate = toPredicate(filter, context.rowSelector);
-  const [narrow, address] = [compileNarrow(context, predicate), newMask(context)];
-  const mask = context.perVector(() => {
-    context.arena.kernels.fillMask(address, context.size, true);
-    narrow(address);
-    return address;
-  });
-  const stored = predicate.kind === "leaf" ? storedRangesOf(context, predicate) : undefined;
-  return { mask, passes: (stored && storedRangesTerm(stored)) ?? isMasked(vectorAt(mask), POSITION) };
-}

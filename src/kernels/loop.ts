@@ -45,13 +45,7 @@ export class Loop {
     this.#shape += assignments;
   }
 
-  /** Whether it reads or writes a vector. If not, it can run over any number of a block's rows. */
-  get needsVectors(): boolean {
-    return this.#parameters.some(({ isOfVector }) => isOfVector);
-  }
-
   run(rows: LoopRows, wanted: Ptr): void {
-    if (rows.size === 0) return;
     // Computing a parameter may run other loops and allocate, so none is written before all are known.
     const values = this.#parameters.map(({ value }) => value(wanted));
     const run = this.#compiledFor(rows.rows !== 0);

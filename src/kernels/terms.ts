@@ -7,6 +7,7 @@ export type ValueType = "i32" | "i64" | "f32" | "f64";
 /** Opcodes by the names that the WebAssembly specification gives them. Of these, the result is a condition. */
 const TESTS = {
   "i32.eqz": [0x45],
+  "i32.gt_u": [0x4b],
   "i64.eqz": [0x50],
   "i64.eq": [0x51],
   "i64.lt_s": [0x53],
@@ -85,7 +86,7 @@ type Kinds = {
   parameter: { value: (wanted: Ptr) => number | bigint; isOfVector: boolean };
   /** A row's place in its vector, or in its block. */
   index: { name: "position" | "row" };
-  /** Its one argument is the address. */
+  /** Its arguments are an address and, if that is an array's, an index. */
   load: { access: Access; offset: number };
   /** A term that depends on how a block is encoded. `name`, `choose()` and `args` must decide what `expand` gives. */
   variant: { name: string; choose: () => number; expand: (chosen: number) => Term };
@@ -97,8 +98,8 @@ export type Term<K extends keyof Kinds = keyof Kinds> = {
 
 const NO_ARGS: readonly Term[] = [];
 
-export const POSITION: Term = { kind: "index", type: "i32", args: NO_ARGS, name: "position" };
-export const ROW: Term = { kind: "index", type: "i32", args: NO_ARGS, name: "row" };
+export const POSITION: Term<"index"> = { kind: "index", type: "i32", args: NO_ARGS, name: "position" };
+export const ROW: Term<"index"> = { kind: "index", type: "i32", args: NO_ARGS, name: "row" };
 
 export const i32 = (value: number): Term => ({ kind: "literal", type: "i32", args: NO_ARGS, value });
 export const i64 = (value: bigint): Term => ({ kind: "literal", type: "i64", args: NO_ARGS, value });
@@ -128,11 +129,23 @@ export const load = (access: Access, address: Term, offset = 0): Term<"load"> =>
 });
 
 /** The element at `index` of the array at `start`. */
-export const element = (access: Access, start: Term, index: Term): Term<"load"> =>
-  load(access, op("i32.add", start, op("i32.mul", index, i32(ACCESSES[access].bytes))));
+export const element = (access: Access, start: Term, index: Term<"index">): Term<"load"> => ({
+  ...load(access, start),
+  args: [start, index],
+});
 
 /** Whether the mask at `start` is set at `index`. */
-export const isMasked = (start: Term, index: Term): Term => op("i32.and", element("byte", start, index), TRUE);
+export const isMasked = (start: Term, index: Term<"index">): Term => op("i32.and", element("byte", start, index), TRUE);
+
+/** Whether any of the terms reads a vector. If none does, a loop of them can take any number of a block's rows. */
+export function needVectors(terms: readonly Term[]): boolean {
+  const reached = new Set(terms);
+  for (const term of reached) {
+    if (term.kind === "parameter" && term.isOfVector) return true;
+    for (const arg of term.args) reached.add(arg);
+  }
+  return false;
+}
 
 export const not = (a: Term): Term => (a === TRUE ? FALSE : a === FALSE ? TRUE : op("i32.eqz", a));
 

@@ -29,6 +29,7 @@ import {
   type Rule,
   type Step,
 } from "./step.ts";
+import { dictionarySize, tabulatedStep, valuesOfEntries } from "./tabulated.ts";
 import { TEXT_RULES } from "./texts.ts";
 import { TIME_RULES } from "./times.ts";
 
@@ -45,9 +46,6 @@ export const presentInputs = (context: VectorContext, names: readonly string[]):
 
 const isScalar = ({ type, multiValue }: ColumnInfo): boolean =>
   !multiValue && (type === "STRING" || isNumericType(type));
-
-const dictionarySize = ({ column: { layout } }: StoredVectors): number =>
-  layout?.kind === "coded" && layout.dictionaries.length === 1 ? layout.dictionaries[0]!.pageStarts.at(-1)! : Infinity;
 
 function constantOf(selector: Selector): Value | undefined {
   try {
@@ -141,7 +139,7 @@ class Compiler {
   #node(expr: Expr): Node {
     const known = this.#nodes.get(expr);
     if (known) return known;
-    const key = JSON.stringify(expr, (_, value: unknown) => identityOf(value));
+    const key = keyOf(expr);
     const node = this.#nodes.get(key) ?? {
       expr: unchained(expr),
       selector: compileExpression(expr, this.#context.rowSelector),
@@ -160,10 +158,13 @@ class Compiler {
     const isOfEntries = inputs.length === 1 && inputs[0]!.column.kind === "coded";
     const isStored = expr.kind === "column" && !context.virtual(expr.name) && isScalar(selector);
     if (isOfEntries && !this.#isOfEntries && !isStored) {
+      const values = isScalar(selector) && valuesOfEntries(context, inputs[0]!, (resolve) => compileExpression(expr, resolve).get);
+      const tabulated = values && tabulatedStep(context, inputs[0]!, selector, values);
+      if (tabulated) return tabulated;
       const form = isNumericType(selector.type) ? formOf(selector.type) : "id";
       return byEntry(context, selector, entriesOf(context, inputs[0]!), overEntries(context, inputs[0]!, expr, form));
     }
-    const combinations = inputs.reduce((product, input) => product * dictionarySize(input), 1);
+    const combinations = inputs.reduce((product, input) => product * (input.column.layout ? dictionarySize(input) : Infinity), 1);
     const isLookedUp = selector.type === "STRING" && !isStored && combinations <= MAX_COMBINATIONS;
     if (isLookedUp && inputs.length > 1 && combinations <= context.table.rows)
       return byEntry(context, selector, combinationsOf(context, inputs, inputs.map(dictionarySize)));
@@ -236,6 +237,15 @@ const outsideLambdas = (expr: Expr): Expr[] =>
 /** JSON has no form for a long, and the same one for several doubles. */
 const identityOf = (value: unknown): unknown =>
   typeof value === "object" ? value : `${typeof value} ${Object.is(value, -0) ? "-0" : String(value as string)}`;
+
+const keys = new WeakMap<Expr, string>();
+
+/** Equal expressions have equal keys. The holders of a shard share their expressions, so each key is made once. */
+function keyOf(expr: Expr): string {
+  if (expr.kind === "column") return `.${expr.name}`;
+  if (!keys.has(expr)) keys.set(expr, JSON.stringify(expr, (_, value: unknown) => identityOf(value)));
+  return keys.get(expr)!;
+}
 
 const compilers = new WeakMap<VectorContext, Compiler>();
 

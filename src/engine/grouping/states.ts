@@ -6,7 +6,7 @@ import { isNumericType, type ColumnSchema } from "../../core/types.ts";
 import { LONG_MAX, LONG_MIN } from "../../core/values.ts";
 import type { StoredVectors, VectorContext } from "../../cursor/vector-context.ts";
 import { numberTerms } from "../../cursor/vector-expressions.ts";
-import { passingRows } from "../../cursor/vector-filter.ts";
+import { passingRows } from "../../cursor/filter-terms.ts";
 import { SAFE_MAGNITUDE } from "../../cursor/vectors.ts";
 import { kernelOperation, stateType, type Aggregator } from "../../expression/aggregators/index.ts";
 import { literal } from "../../expression/ast.ts";
@@ -14,7 +14,7 @@ import { compileExpression } from "../../expression/compile.ts";
 import { doubleToBits } from "../../expression/functions/bitwise.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
 import { Loop, type Store } from "../../kernels/loop.ts";
-import { and, extreme, f64, i32, i64, load, not, op, parameter, select, TRUE, type Term } from "../../kernels/terms.ts";
+import { and, extreme, f64, i32, i64, load, needVectors, not, op, parameter, select, TRUE, type Term } from "../../kernels/terms.ts";
 import { copyNumbersOut, GrowingArray, maskOfZeros } from "./arena-arrays.ts";
 import type { KeyCoder } from "./key-coders.ts";
 
@@ -106,6 +106,8 @@ export class StateTable {
   /** For a vector of one group, by the slots that are left to loops. */
   readonly #reducing = new Map<string, Loop[]>();
   #oneGroup: Ptr = 0;
+  readonly #inputsNeedVectors: boolean;
+  readonly #codeNeedsVectors: boolean;
 
   constructor(context: VectorContext, coder: KeyCoder, inputs: readonly StateInput[]) {
     const [slots, counts] = [this.#slots, new Map([[TRUE, 0]])];
@@ -117,13 +119,13 @@ export class StateTable {
     this.#coder = coder;
     this.#states = new GrowingArray(context.arena, slots.map(({ initial }) => initial));
     this.#wrapped = context.arena.zeros(8);
+    this.#inputsNeedVectors = needVectors(inputs.flatMap(({ isUsed, input }) => (input ? [isUsed, input.value] : isUsed)));
+    this.#codeNeedsVectors = needVectors([coder.code]);
   }
 
   /** Whether the current vector may be longer than vectors are. */
   takesAnyLength(): boolean {
-    const isOneGroup = this.#coder.sameCode?.() !== undefined;
-    const loops = isOneGroup ? this.#reducingLoops([...this.#slots.keys()].slice(1)) : this.#scatteringLoops();
-    return loops.every(({ needsVectors }) => !needsVectors);
+    return !this.#inputsNeedVectors && (!this.#codeNeedsVectors || this.#coder.sameCode?.() !== undefined);
   }
 
   /** Accumulates the current vector. Its groups are below `size`. */
