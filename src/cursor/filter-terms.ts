@@ -20,7 +20,8 @@ function leafTerm(context: VectorContext, leaf: Leaf): Term | undefined {
   const { passing } = leaf;
   if (passing?.kind !== "numbers") {
     const [input, ...others] = presentInputs(context, exprColumns(leaf.filter));
-    const passes = input && others.length === 0 && valuesOfEntries(context, input, (resolve) => leafMatcher(leaf, resolve));
+    const passes =
+      input && others.length === 0 && valuesOfEntries(context, input, (resolve) => leafMatcher(leaf, resolve));
     return passes ? lookedUp(context, input, Uint8Array.from(passes, Number)) : undefined;
   }
   if (!Array.isArray(passing.ranges) || passing.ranges.length > MAX_TESTS) return undefined;
@@ -28,7 +29,13 @@ function leafTerm(context: VectorContext, leaf: Leaf): Term | undefined {
   const { value, isNull, isFallback } = termsOf(context, ordered(context, step));
   if (isFallback !== FALSE) return undefined;
   const isIn = ({ min, max }: NumberRange): Term =>
-    min === LONG_MIN && max === LONG_MAX ? TRUE : isWithin(value, parameter("i64", () => min), parameter("i64", () => max - min));
+    min === LONG_MIN && max === LONG_MAX
+      ? TRUE
+      : isWithin(
+          value,
+          parameter("i64", () => min),
+          parameter("i64", () => max - min),
+        );
   const isInside = passing.ranges.map(isIn).reduce(or, FALSE);
   return passing.nulls ? or(isNull, isInside) : and(not(isNull), isInside);
 }

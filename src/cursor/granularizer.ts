@@ -125,7 +125,8 @@ export function numberedBuckets(
   const numbers = (): Ptr => {
     const [{ kernels }, only] = [context.arena, same()];
     if (only !== undefined) kernels.fillIds(codes, context.size, only);
-    else kernels.bucketCodes((time.get() as LongVector).values.byteOffset, context.size, address, edges.length - 1, codes);
+    else
+      kernels.bucketCodes((time.get() as LongVector).values.byteOffset, context.size, address, edges.length - 1, codes);
     return codes;
   };
   return { starts: starts.subarray(0, -1), same, numbers };

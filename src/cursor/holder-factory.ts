@@ -85,7 +85,11 @@ const wantsReversal = ([stored]: OrderBy[], [preferred]: OrderBy[]): boolean =>
 /** By the pinned files, which belong to one plan. */
 const knownParts = new WeakMap<PinnedFiles, Flattened<StoredParts>>();
 
-function storedParts({ ordering, columns }: StoredTable, plan: CursorPlan, pinned: PinnedFiles): Flattened<StoredParts> {
+function storedParts(
+  { ordering, columns }: StoredTable,
+  plan: CursorPlan,
+  pinned: PinnedFiles,
+): Flattened<StoredParts> {
   if (knownParts.has(pinned)) return knownParts.get(pinned)!;
   const planned = new Set([TIME_COLUMN, ...plan.columns, ...stringLeaves(plan.residual).map(({ column }) => column)]);
   const parts = flattened({

@@ -98,7 +98,11 @@ export function packHolder(
     const buffer = blockBuffer(arena, Math.min(rows, blockRows));
     const load: PackedColumn["load"] = (block, wanted) => {
       const fileId = layout.firstFile + block;
-      return blockAt(arena, reader.locate(fileId) || readBlock(arena, reader, fileId, buffer, wanted), reader.length(fileId));
+      return blockAt(
+        arena,
+        reader.locate(fileId) || readBlock(arena, reader, fileId, buffer, wanted),
+        reader.length(fileId),
+      );
     };
     const hasNullFlags = layout.kind !== "coded" && layout.nullCounts.some((count) => count > 0);
     return { ...opened, kind: layout.kind, hasNullFlags, load, texts: textLoader(arena, reader, layout) };

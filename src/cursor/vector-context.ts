@@ -196,7 +196,8 @@ const magnitudes = new WeakMap<ColumnLayout, Magnitude>();
 
 function magnitudeOf(layout: ColumnLayout | null): Magnitude {
   if (layout?.kind !== "long") return Infinity;
-  const greater = (most: number, min: bigint, block: number): number => Math.max(most, -Number(min), Number(layout.max[block]));
+  const greater = (most: number, min: bigint, block: number): number =>
+    Math.max(most, -Number(min), Number(layout.max[block]));
   if (!magnitudes.has(layout)) magnitudes.set(layout, layout.min.reduce(greater, 0));
   return magnitudes.get(layout)!;
 }

@@ -13,7 +13,15 @@ import { termsOf, termsOfVectors, vectorAt } from "./steps/fused.ts";
 import { writeValue } from "./steps/memoized.ts";
 import { magnitudeOf } from "./steps/numbers.ts";
 import { formOf, newValues, newMask, type StepVector, type Step } from "./steps/step.ts";
-import { VECTOR_ROWS, type CodedVector, type Magnitude, type NumberVector, type Vector, type VectorDictionary, type VectorSelector } from "./vectors.ts";
+import {
+  VECTOR_ROWS,
+  type CodedVector,
+  type Magnitude,
+  type NumberVector,
+  type Vector,
+  type VectorDictionary,
+  type VectorSelector,
+} from "./vectors.ts";
 
 /** The step's vectors, without fallback rows: a wanted row gets the row interpreter's value or error, and any other is null. */
 function settled(
@@ -117,7 +125,10 @@ export function columnVectors(context: VectorContext, name: string): VectorSelec
 export function idTerms(context: VectorContext, name: string): { id: Term; dictionary: () => VectorDictionary } {
   const selector = columnVectors(context, name) as StoredVectors | VectorSelector<CodedVector>;
   if ("terms" in selector)
-    return { id: op("i32.wrap_i64", selector.terms.value), dictionary: () => selector.column.dictionary(context.block) };
+    return {
+      id: op("i32.wrap_i64", selector.terms.value),
+      dictionary: () => selector.column.dictionary(context.block),
+    };
   const { terms, dictionary } = compileStep(context, columnExpr(name), "id");
   if (terms?.isFallback === FALSE) return { id: op("i32.wrap_i64", terms.value), dictionary: () => dictionary! };
   const ids = vectorAt(() => selector.get().ids.byteOffset);

@@ -136,4 +136,3 @@ export function compileNarrow(context: VectorContext, predicate: Predicate): Nar
     kernels.subtractMasks(mask, failing, context.size, mask);
   };
 }
-

@@ -78,8 +78,14 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
   const { threads, arenaBytes, cacheBytes, keepsSpare, logger } = config;
   const maxSpares = Math.max(threads, MIN_SPARES);
   const demand = new Int32Array(new SharedArrayBuffer(4));
-  const regulars = startCrew({ arenaBytes, cacheBytes: cacheBytes / threads, demand }, { minThreads: threads, maxThreads: threads });
-  const spares = startCrew({ arenaBytes, cacheBytes: 0, demand }, { minThreads: Number(keepsSpare), maxThreads: maxSpares });
+  const regulars = startCrew(
+    { arenaBytes, cacheBytes: cacheBytes / threads, demand },
+    { minThreads: threads, maxThreads: threads },
+  );
+  const spares = startCrew(
+    { arenaBytes, cacheBytes: 0, demand },
+    { minThreads: Number(keepsSpare), maxThreads: maxSpares },
+  );
   // A query keeps at most one task for each actor here, so first come, first served takes queries in turn.
   const waiting = new WaitQueue<Task>();
   const overdue = new Set<Task>();

@@ -30,7 +30,13 @@ const FIRST_WAVE_MS = 3;
 type Failure = { error: unknown; range: BlockRange };
 
 /** A holder, of which `open` slices are still to be read. */
-type Reading = { descriptor: number; affinity: number; open: number; failures: Failure[]; onRead: (failures: Failure[]) => void };
+type Reading = {
+  descriptor: number;
+  affinity: number;
+  open: number;
+  failures: Failure[];
+  onRead: (failures: Failure[]) => void;
+};
 
 type Slice = { holder: HolderData; reading: Reading };
 
@@ -168,7 +174,11 @@ class ShardScheduler {
         partitioning: into.partitioning,
         ending,
       };
-      const { outputs, done, resumeAt, answer } = await execution.run("shard", given, slices[slices.length >> 1]!.reading.affinity);
+      const { outputs, done, resumeAt, answer } = await execution.run(
+        "shard",
+        given,
+        slices[slices.length >> 1]!.reading.affinity,
+      );
       execution.options.stats.shards++;
       for (const slice of slices.splice(0, done)) {
         countScanned(execution, slice.holder);

@@ -141,7 +141,10 @@ function functionBody(stores: readonly Store[], parameters: readonly Term[], isL
     writer.keep(target);
   }
   const single = writer.row(stores, shared, 0);
-  const unrolled = single.length > MAX_UNROLLED_BYTES ? [] : loopOf(indexesBelow(UNROLLED_ROWS).map((ahead) => writer.row(stores, shared, ahead)));
+  const unrolled =
+    single.length > MAX_UNROLLED_BYTES
+      ? []
+      : loopOf(indexesBelow(UNROLLED_ROWS).map((ahead) => writer.row(stores, shared, ahead)));
   writer.code = [...writer.code, ...unrolled, ...loopOf([single])];
   for (const { target } of shared) writer.write({ target, value: target });
   const { localTypes, code } = writer;

@@ -44,7 +44,11 @@ function granted({ query: { order } }: LoadContext, acquisition: Acquisition, is
  * The leases of a segment whose files are all cached, by one message and with no pin until its answer. Undefined if
  * anything is amiss, which the steps of an uncached segment then mend or report.
  */
-async function leaseCached(context: LoadContext, reading: Reading, acquisition: Acquisition): Promise<Lease[] | undefined> {
+async function leaseCached(
+  context: LoadContext,
+  reading: Reading,
+  acquisition: Acquisition,
+): Promise<Lease[] | undefined> {
   const { segment, query, services } = context;
   const file = services.index.entriesOf(segment.id).head?.verified;
   if (!file) return undefined;

@@ -20,7 +20,11 @@ function widestReads({ services: { settings } }: LoadContext, layout: FileLayout
 export async function estimate(context: LoadContext, spec: CursorBuildSpec) {
   const { segment } = context;
   const { index, settings } = context.services;
-  const { layout, ranges, prunedBlocks, projection } = await planSegment(context, { spec, fingerprint: undefined }, segment.headerBytes);
+  const { layout, ranges, prunedBlocks, projection } = await planSegment(
+    context,
+    { spec, fingerprint: undefined },
+    segment.headerBytes,
+  );
   const headBytes = headBytesOf(context);
   const priced = ranges.map(({ files }) => {
     const need = { segmentId: segment.id, headBytes, data: { layout, files } };

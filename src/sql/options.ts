@@ -31,7 +31,8 @@ const SHAPING_KEYS = ["skipEmptyBuckets", "grandTotal", "sortByDimsFirst", "fina
 export function readOptions(context: Record<string, unknown>, now: () => number): Options {
   const fields = readFields(FIELDS, readObject(context, "context"), "context");
   const zone = atField("context.sqlTimeZone", () => timeZone(fields.sqlTimeZone).id);
-  const fixedNow = fields.sqlCurrentTimestamp === undefined ? null : parseIsoTimestamp(fields.sqlCurrentTimestamp, zone);
+  const fixedNow =
+    fields.sqlCurrentTimestamp === undefined ? null : parseIsoTimestamp(fields.sqlCurrentTimestamp, zone);
   if (fixedNow === undefined)
     throw invalidInput(`context.sqlCurrentTimestamp: ${quoted(fields.sqlCurrentTimestamp!)} is not a timestamp`);
   return {

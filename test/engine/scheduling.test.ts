@@ -121,9 +121,9 @@ test.each([
   expect(stats.blocksPruned).toBe(Math.ceil(ROWS / 2048) - 2);
 });
 
-const cacheFiles = () =>
-  readdirSync(join(thaw.dataDir, "cache"), { recursive: true, encoding: "utf8" })
-    .map((name) => join(thaw.dataDir, "cache", name))
+const cacheFiles = ({ dataDir }) =>
+  readdirSync(join(dataDir, "cache"), { recursive: true, encoding: "utf8" })
+    .map((name) => join(dataDir, "cache", name))
     .filter((path) => statSync(path).isFile() && statSync(path).size > 10_000);
 
 test.each([
@@ -135,9 +135,11 @@ test.each([
     [total, { result: { sum: (ROWS * (ROWS - 1)) / 2 } }],
     [last, { events: [[ROWS - 2], [ROWS - 1]] }],
   ] as const) {
-    await query(thaw, native);
-    cacheFiles().forEach((path) => damage(path));
-    const { rows, stats } = await query(thaw, native);
+    // The actors of a new node have no blocks in their own memory.
+    await using node = await openThaw({ deepStorage: { url: join(thaw.dataDir, "deep-storage") } });
+    await query(node, native);
+    cacheFiles(node).forEach((path) => damage(path));
+    const { rows, stats } = await query(node, native);
     expect(rows).toMatchObject([expected]);
     expect(stats.requests).toBeGreaterThan(0);
   }

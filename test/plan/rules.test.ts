@@ -24,7 +24,14 @@ function planOf(sql: string): string {
       columns: names.map((name) => ({ name, type: name === "list" ? "ARRAY<LONG>" : "LONG", multiValue: false })),
     };
   };
-  const environment: any = { parameters: [], context: {}, now: () => 0, schemas: ["druid"], tableNames: () => [], findTable };
+  const environment: any = {
+    parameters: [],
+    context: {},
+    now: () => 0,
+    schemas: ["druid"],
+    tableNames: () => [],
+    findTable,
+  };
   const relation = new Planner(environment, readOptions({}, 0)).plan((parseStatement(sql) as any).query);
   return printPlan(optimize(queryOf(relation), DEFAULT_CONTEXT).plan).replace(/#\d+|"/g, "");
 }

@@ -132,7 +132,11 @@ class Compiler {
     const key = form ?? "own";
     const known = node.forms.get(key);
     if (known) known.readers++;
-    else node.forms.set(key, counted(this.#context, form ? inForm(this.#context, this.step(expr), form) : this.#build(node)));
+    else
+      node.forms.set(
+        key,
+        counted(this.#context, form ? inForm(this.#context, this.step(expr), form) : this.#build(node)),
+      );
     return node.forms.get(key)!.step;
   }
 
@@ -158,13 +162,17 @@ class Compiler {
     const isOfEntries = inputs.length === 1 && inputs[0]!.column.kind === "coded";
     const isStored = expr.kind === "column" && !context.virtual(expr.name) && isScalar(selector);
     if (isOfEntries && !this.#isOfEntries && !isStored) {
-      const values = isScalar(selector) && valuesOfEntries(context, inputs[0]!, (resolve) => compileExpression(expr, resolve).get);
+      const values =
+        isScalar(selector) && valuesOfEntries(context, inputs[0]!, (resolve) => compileExpression(expr, resolve).get);
       const tabulated = values && tabulatedStep(context, inputs[0]!, selector, values);
       if (tabulated) return tabulated;
       const form = isNumericType(selector.type) ? formOf(selector.type) : "id";
       return byEntry(context, selector, entriesOf(context, inputs[0]!), overEntries(context, inputs[0]!, expr, form));
     }
-    const combinations = inputs.reduce((product, input) => product * (input.column.layout ? dictionarySize(input) : Infinity), 1);
+    const combinations = inputs.reduce(
+      (product, input) => product * (input.column.layout ? dictionarySize(input) : Infinity),
+      1,
+    );
     const isLookedUp = selector.type === "STRING" && !isStored && combinations <= MAX_COMBINATIONS;
     if (isLookedUp && inputs.length > 1 && combinations <= context.table.rows)
       return byEntry(context, selector, combinationsOf(context, inputs, inputs.map(dictionarySize)));
@@ -243,7 +251,11 @@ const keys = new WeakMap<Expr, string>();
 /** Equal expressions have equal keys. The holders of a shard share their expressions, so each key is made once. */
 function keyOf(expr: Expr): string {
   if (expr.kind === "column") return `.${expr.name}`;
-  if (!keys.has(expr)) keys.set(expr, JSON.stringify(expr, (_, value: unknown) => identityOf(value)));
+  if (!keys.has(expr))
+    keys.set(
+      expr,
+      JSON.stringify(expr, (_, value: unknown) => identityOf(value)),
+    );
   return keys.get(expr)!;
 }
 

@@ -8,7 +8,17 @@ import type { VectorContext } from "../vector-context.ts";
 import { constantStep } from "./forms.ts";
 import { conditionStep, fusedStep, isCertainly, strictTerms, termsOf, termsWithin } from "./fused.ts";
 import { magnitudeOf } from "./numbers.ts";
-import { formOf, isLong, isNumber, isText, strictStep, type Argument, type Rule, type Step, type StepTerms } from "./step.ts";
+import {
+  formOf,
+  isLong,
+  isNumber,
+  isText,
+  strictStep,
+  type Argument,
+  type Rule,
+  type Step,
+  type StepTerms,
+} from "./step.ts";
 
 /** Doubles as longs that compare as `compareNumbers` has the doubles. */
 export function ordered(context: VectorContext, step: Step): Step {
@@ -46,7 +56,8 @@ export function compared(context: VectorContext, relation: keyof typeof RELATION
   const inputs = args.map((arg, i) =>
     form === "double" ? ordered(context, comparedDoubles(context, arg, args[1 - i]!)) : arg.as(form),
   );
-  if (form !== "text") return strictTerms(context, "truth", inputs, (a, b) => op(relation === "equal" ? "i64.eq" : "i64.lt_s", a, b));
+  if (form !== "text")
+    return strictTerms(context, "truth", inputs, (a, b) => op(relation === "equal" ? "i64.eq" : "i64.lt_s", a, b));
   return strictStep(context, "truth", inputs, (mask, [a, b]) =>
     context.arena.kernels.compareTexts(RELATIONS[relation], a!, b!, context.size, mask),
   );
@@ -95,7 +106,9 @@ function definite(context: VectorContext, input: Step, isNegated: boolean, holds
 const nullTest =
   (isNegated: boolean): Rule =>
   ({ context, args: [x] }) =>
-    isNumber(x!) || isText(x!) ? definite(context, x!.as(formOf(x!.type)), isNegated, ({ isNull }) => isNull) : undefined;
+    isNumber(x!) || isText(x!)
+      ? definite(context, x!.as(formOf(x!.type)), isNegated, ({ isNull }) => isNull)
+      : undefined;
 
 const truthTest =
   (truth: boolean, isNegated: boolean): Rule =>

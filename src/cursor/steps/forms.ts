@@ -66,7 +66,9 @@ const truncated = (context: VectorContext, step: Step): Step =>
   ]);
 
 const positive = (context: VectorContext, step: Step): Step =>
-  strictTerms(context, "truth", [step], (x) => (x.type === "i64" ? op("i64.lt_s", i64(0n), x) : op("f64.lt", f64(0), x)));
+  strictTerms(context, "truth", [step], (x) =>
+    x.type === "i64" ? op("i64.lt_s", i64(0n), x) : op("f64.lt", f64(0), x),
+  );
 
 const oneOrZero = (context: VectorContext, truth: Step): Step => ({
   ...strictTerms(context, "long", [truth], (x) => op("i64.extend_i32_u", x)),

@@ -1,7 +1,21 @@
 // Steps that are computed by generated loops. A step that is made of others' terms takes one pass, however many they are.
 import type { Ptr } from "../../kernels/kernels.ts";
 import { Loop, type Store } from "../../kernels/loop.ts";
-import { and, element, FALSE, i32, isMasked, load, not, op, or, parameter, POSITION, TRUE, type Term } from "../../kernels/terms.ts";
+import {
+  and,
+  element,
+  FALSE,
+  i32,
+  isMasked,
+  load,
+  not,
+  op,
+  or,
+  parameter,
+  POSITION,
+  TRUE,
+  type Term,
+} from "../../kernels/terms.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { newMask, newValues, type Form, type Step, type StepTerms, type StepVector } from "./step.ts";
 
@@ -40,8 +54,18 @@ const maskByte = (condition: Term): Term => op("i32.sub", i32(0), condition);
 
 /** The stores that write a condition to a mask, and to `found` whether it holds for any row. */
 function maskStores(condition: Term, mask: Ptr, found: Ptr): Store[] {
-  const any = load("i32", parameter("i32", () => found));
-  const written = { target: element("byte", vectorAt(() => mask), POSITION), value: maskByte(condition) };
+  const any = load(
+    "i32",
+    parameter("i32", () => found),
+  );
+  const written = {
+    target: element(
+      "byte",
+      vectorAt(() => mask),
+      POSITION,
+    ),
+    value: maskByte(condition),
+  };
   return condition === FALSE ? [] : [written, { target: any, value: or(any, condition) }];
 }
 
@@ -50,9 +74,20 @@ type Computed = Pick<StepTerms, "value" | "isNull" | "isFallback">;
 /** A loop that writes the terms' vectors. */
 function vectorWriter(context: VectorContext, form: Form, { value, isNull, isFallback }: Computed): Step["get"] {
   const { words } = context.arena;
-  const [values, nulls, fallbacks, found] = [newValues(context), newMask(context), newMask(context), context.arena.allocate(8)];
+  const [values, nulls, fallbacks, found] = [
+    newValues(context),
+    newMask(context),
+    newMask(context),
+    context.arena.allocate(8),
+  ];
   const loop = new Loop([
-    { target: valueIn(form, vectorAt(() => values)), value: form === "truth" ? maskByte(value) : value },
+    {
+      target: valueIn(
+        form,
+        vectorAt(() => values),
+      ),
+      value: form === "truth" ? maskByte(value) : value,
+    },
     ...maskStores(isNull, nulls, found),
     ...maskStores(isFallback, fallbacks, found + 4),
   ]);
@@ -76,7 +111,11 @@ export function fusedStep(context: VectorContext, form: Form, inputs: readonly S
 
 /** Gives the address of a vector of longs or doubles that are never null. */
 export function vectorOf(context: VectorContext, value: Term): () => Ptr {
-  const { get } = fusedStep(context, value.type === "f64" ? "double" : "long", [], { value, isNull: FALSE, isFallback: FALSE });
+  const { get } = fusedStep(context, value.type === "f64" ? "double" : "long", [], {
+    value,
+    isNull: FALSE,
+    isFallback: FALSE,
+  });
   return () => get(context.everyRow).values;
 }
 
@@ -84,7 +123,12 @@ export function vectorOf(context: VectorContext, value: Term): () => Ptr {
 type Strict = Term | [value: Term, isUnfit: Term];
 
 /** A step that is null wherever an input is. */
-export function strictTerms(context: VectorContext, form: Form, steps: readonly Step[], compute: (...values: Term[]) => Strict): Step {
+export function strictTerms(
+  context: VectorContext,
+  form: Form,
+  steps: readonly Step[],
+  compute: (...values: Term[]) => Strict,
+): Step {
   const inputs = steps.map((step) => termsOf(context, step));
   const result = compute(...inputs.map(({ value }) => value));
   const [value, isUnfit] = Array.isArray(result) ? result : [result, FALSE];

@@ -1,7 +1,20 @@
 // Arithmetic and casts.
 import { FUNCTIONS } from "../../expression/functions/index.ts";
 import type { Operand, ScalarFunction } from "../../expression/functions/definition.ts";
-import { extreme, f64, FALSE, i64, isWithin, not, op, or, parameter, select, type Instruction, type Term } from "../../kernels/terms.ts";
+import {
+  extreme,
+  f64,
+  FALSE,
+  i64,
+  isWithin,
+  not,
+  op,
+  or,
+  parameter,
+  select,
+  type Instruction,
+  type Term,
+} from "../../kernels/terms.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { SAFE_MAGNITUDE, type Magnitude } from "../vectors.ts";
 import { constantStep, inForm } from "./forms.ts";
@@ -38,7 +51,9 @@ export function dividedLongs(context: VectorContext, a: Step, b: Step, isRemaind
 
 /** WebAssembly has no instruction for it. */
 const remainderOfDoubles = (context: VectorContext, a: Step, b: Step): Step =>
-  strictStep(context, "double", [a, b], (output, [x, y]) => context.arena.kernels.remainderOfDoubles(x!, y!, context.size, output));
+  strictStep(context, "double", [a, b], (output, [x, y]) =>
+    context.arena.kernels.remainderOfDoubles(x!, y!, context.size, output),
+  );
 
 const extremeOfTwo = (context: VectorContext, isGreater: boolean, a: Step, b: Step): Step => ({
   ...strictTerms(context, a.form, [a, b], (x, y) => extreme(isGreater, x, y)),
@@ -55,7 +70,9 @@ const ofTwoNumbers =
   };
 
 const divided = (context: VectorContext, a: Step, b: Step): Step =>
-  a.form === "long" ? dividedLongs(context, a, b, false) : strictTerms(context, "double", [a, b], (x, y) => op("f64.div", x, y));
+  a.form === "long"
+    ? dividedLongs(context, a, b, false)
+    : strictTerms(context, "double", [a, b], (x, y) => op("f64.div", x, y));
 
 /** The divisor, with null in place of zero and NaN. */
 function usableDivisor(context: VectorContext, divisor: Step): Step {
@@ -144,9 +161,7 @@ export const NUMBER_RULES: Record<string, Rule> = {
   "*": ofTwoNumbers((context, a, b) => exactly(context, "mul", a, b)),
   "/": ofTwoNumbers(divided),
   "%": ofTwoNumbers((context, a, b) =>
-    a.form === "long"
-      ? dividedLongs(context, a, b, true)
-      : remainderOfDoubles(context, a, b),
+    a.form === "long" ? dividedLongs(context, a, b, true) : remainderOfDoubles(context, a, b),
   ),
   "^": (call) => (call.type === "DOUBLE" ? looped("^")(call) : undefined),
   div: ofTwoNumbers(divided),
@@ -154,7 +169,9 @@ export const NUMBER_RULES: Record<string, Rule> = {
   max: ofTwoNumbers((context, a, b) => extremeOfTwo(context, true, a, b)),
   min: ofTwoNumbers((context, a, b) => extremeOfTwo(context, false, a, b)),
   negate: ofOneNumber(negated),
-  abs: ofOneNumber((context, x) => (x.form === "long" ? extremeOfTwo(context, true, x, negated(context, x)) : mapped(context, "f64.abs", x))),
+  abs: ofOneNumber((context, x) =>
+    x.form === "long" ? extremeOfTwo(context, true, x, negated(context, x)) : mapped(context, "f64.abs", x),
+  ),
   floor: ofOneNumber((context, x) => mapped(context, "f64.floor", x)),
   ceil: ofOneNumber((context, x) => mapped(context, "f64.ceil", x)),
   sqrt: ofOneNumber((context, x) => mapped(context, "f64.sqrt", x)),

@@ -45,11 +45,23 @@ type Table = Uint8Array | BigInt64Array | Float64Array;
 export function lookedUp({ arena }: VectorContext, input: StoredVectors, table: Table): Term {
   const access: Access = table instanceof Uint8Array ? "byte" : table instanceof Float64Array ? "f64" : "i64";
   const [start, id] = [arena.copyIn(table), op("i32.wrap_i64", input.terms.value)];
-  return load(access, op("i32.add", parameter("i32", () => start), op("i32.mul", id, i32(table.BYTES_PER_ELEMENT))));
+  return load(
+    access,
+    op(
+      "i32.add",
+      parameter("i32", () => start),
+      op("i32.mul", id, i32(table.BYTES_PER_ELEMENT)),
+    ),
+  );
 }
 
 /** `values` are the results by entry, of a number or a string. Undefined if a string has no form in UTF-8. */
-export function tabulatedStep(context: VectorContext, input: StoredVectors, { type }: ColumnInfo, values: Value[]): Step | undefined {
+export function tabulatedStep(
+  context: VectorContext,
+  input: StoredVectors,
+  { type }: ColumnInfo,
+  values: Value[],
+): Step | undefined {
   const present = values.filter((value) => value !== null);
   const nulls = Uint8Array.from(values, (value) => Number(value === null));
   const isNull = nulls.includes(1) && (input.column.layout?.nullCounts.some(Boolean) !== false || nulls.includes(1, 1));
@@ -62,7 +74,13 @@ export function tabulatedStep(context: VectorContext, input: StoredVectors, { ty
   if (formOf(type) === "double") return stepOf("double", Float64Array.from(values, Number));
   if (type === "LONG") {
     const magnitude = present.reduce<number>((most, value) => Math.max(most, Math.abs(Number(value))), 0);
-    return { ...stepOf("long", BigInt64Array.from(values, (value) => (value ?? 0n) as bigint)), magnitude };
+    return {
+      ...stepOf(
+        "long",
+        BigInt64Array.from(values, (value) => (value ?? 0n) as bigint),
+      ),
+      magnitude,
+    };
   }
   if (!present.every((value): value is string => typeof value === "string" && value.isWellFormed())) return undefined;
   const dictionary = closedDictionary(context.arena, present);

@@ -11,7 +11,18 @@ import { op } from "../../kernels/terms.ts";
 import { rowsInBlock } from "../../segment/header.ts";
 import type { GroupBatch, Grouping, Groups } from "./grouping.ts";
 import { HeapStates } from "./heap-states.ts";
-import { bucketCoder, coderOfAll, dictionaryCoder, hashCoder, maxDirectSlots, offsetCoder, pairCoder, STRIPE, STRIPES, type KeyCoder } from "./key-coders.ts";
+import {
+  bucketCoder,
+  coderOfAll,
+  dictionaryCoder,
+  hashCoder,
+  maxDirectSlots,
+  offsetCoder,
+  pairCoder,
+  STRIPE,
+  STRIPES,
+  type KeyCoder,
+} from "./key-coders.ts";
 import type { TableLimits } from "./key-table.ts";
 import { stateInput, StateTable } from "./states.ts";
 
@@ -43,7 +54,9 @@ function columnKey(cursor: VectorCursor, name: string, limits: TableLimits): Key
   return {
     schema,
     newCoder: () =>
-      isNarrow ? offsetCoder(context, context.stored(name)!.terms, bounds.min, bounds.max) : hashCoder(context, numbers, limits),
+      isNarrow
+        ? offsetCoder(context, context.stored(name)!.terms, bounds.min, bounds.max)
+        : hashCoder(context, numbers, limits),
   };
 }
 
@@ -67,14 +80,21 @@ type GroupTable = { coder: KeyCoder; states: StateTable; size: number };
 /** An aggregator's states are in the table, unless they are on the heap. */
 type Accumulated = { aggregator: Aggregator; onHeap: HeapStates | undefined };
 
-function toBatch({ context: { arena } }: VectorCursor, keys: readonly Key[], aggregators: readonly Accumulated[], { coder, states, size }: GroupTable): Batch {
+function toBatch(
+  { context: { arena } }: VectorCursor,
+  keys: readonly Key[],
+  aggregators: readonly Accumulated[],
+  { coder, states, size }: GroupTable,
+): Batch {
   return arena.scope(() => {
     const groups = states.occupied(size);
     const keyColumns = arena
       .scope(() => coder.decode(groups.codes, groups.count))
       .map((data, index) => ({ ...keys[index]!.schema, data }));
     const stateColumns = aggregators.map(({ aggregator, onHeap }) =>
-      onHeap ? onHeap.take(arena.view(Uint32Array, groups.codes, groups.count)) : arena.scope(() => states.column(aggregator, groups)),
+      onHeap
+        ? onHeap.take(arena.view(Uint32Array, groups.codes, groups.count))
+        : arena.scope(() => states.column(aggregator, groups)),
     );
     return { rows: groups.count, columns: [...keyColumns, ...stateColumns] };
   });
@@ -106,14 +126,22 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
   // Ids of different dictionaries cannot share a table, so a column with one for each block gives a batch for each.
   while (!cursor.isDone()) {
     const firstBlock = block;
-    const paired = coderOfAll(context, keys.map(({ newCoder }) => newCoder()), limits);
+    const paired = coderOfAll(
+      context,
+      keys.map(({ newCoder }) => newCoder()),
+      limits,
+    );
     const isStriped =
       mayGiveUpAt < Infinity &&
       grouping.keys.length > 0 &&
       !paired.grows &&
       paired.size() <= maxStripedGroups(limits.likelyRows);
     const coder = isStriped ? pairCoder(context, paired, STRIPE, Infinity, limits) : paired;
-    const states = new StateTable(context, coder, inputs.filter((input) => input !== undefined));
+    const states = new StateTable(
+      context,
+      coder,
+      inputs.filter((input) => input !== undefined),
+    );
     const codes = vectorOf(context, op("i64.extend_i32_u", coder.code));
     const heapLimit = heapBytes() + (grouping.maxHeapBytes ?? Infinity);
     let [size, rowsSeen, isFull] = [0, 0, false];

@@ -31,7 +31,14 @@ const never = (): boolean => false;
 
 const codesAt = (address: () => Ptr): Term => element("i32", vectorAt(address), POSITION);
 
-export const NO_KEY: KeyCoder = { code: i32(0), sameCode: () => 0, size: () => 1, grows: false, isOutdated: never, decode: () => [] };
+export const NO_KEY: KeyCoder = {
+  code: i32(0),
+  sameCode: () => 0,
+  size: () => 1,
+  grows: false,
+  isOutdated: never,
+  decode: () => [],
+};
 
 export const STRIPES = 4;
 
@@ -39,7 +46,12 @@ export const STRIPES = 4;
  * A key that is only a row's place in a cycle. Paired with a key of few values, it keeps neighbouring rows out of one
  * state, where each update would wait for the last.
  */
-export const STRIPE: KeyCoder = { ...NO_KEY, code: op("i32.and", POSITION, i32(STRIPES - 1)), sameCode: undefined, size: () => STRIPES };
+export const STRIPE: KeyCoder = {
+  ...NO_KEY,
+  code: op("i32.and", POSITION, i32(STRIPES - 1)),
+  sameCode: undefined,
+  size: () => STRIPES,
+};
 
 export function dictionaryCoder(context: VectorContext, { id, dictionary }: ReturnType<typeof idTerms>): KeyCoder {
   const first = dictionary();
@@ -62,10 +74,26 @@ export function bucketCoder({ arena }: VectorContext, { starts, same, numbers }:
 }
 
 /** For longs from `min` to `max`. Code 0 is null. */
-export function offsetCoder({ arena }: VectorContext, { value, isNull }: StoredTerms, min: bigint, max: bigint): KeyCoder {
+export function offsetCoder(
+  { arena }: VectorContext,
+  { value, isNull }: StoredTerms,
+  min: bigint,
+  max: bigint,
+): KeyCoder {
   const [base, size] = [min - 1n, Number(max - min) + 2];
   return {
-    code: select(isNull, i32(0), op("i32.wrap_i64", op("i64.sub", value, parameter("i64", () => base)))),
+    code: select(
+      isNull,
+      i32(0),
+      op(
+        "i32.wrap_i64",
+        op(
+          "i64.sub",
+          value,
+          parameter("i64", () => base),
+        ),
+      ),
+    ),
     size: () => size,
     grows: false,
     isOutdated: never,
@@ -124,7 +152,13 @@ export const maxDirectSlots = ({ likelyRows }: TableLimits): number =>
   Math.min(Math.max(2 * likelyRows, 4096), 2 ** 22);
 
 /** One coder for two keys. Up to `maxSlots` combinations are numbered by arithmetic, and more by hashing. */
-export function pairCoder(context: VectorContext, major: KeyCoder, minor: KeyCoder, maxSlots: number, limits: TableLimits): KeyCoder {
+export function pairCoder(
+  context: VectorContext,
+  major: KeyCoder,
+  minor: KeyCoder,
+  maxSlots: number,
+  limits: TableLimits,
+): KeyCoder {
   const { arena } = context;
   const [size, minorSize] = major.grows || minor.grows ? [Infinity, 0] : [major.size() * minor.size(), minor.size()];
   const table = size <= maxSlots ? undefined : new KeyTable(arena, limits);
@@ -138,7 +172,15 @@ export function pairCoder(context: VectorContext, major: KeyCoder, minor: KeyCod
     return columns;
   };
   if (!table) {
-    const code = op("i32.add", op("i32.mul", major.code, parameter("i32", () => minorSize)), minor.code);
+    const code = op(
+      "i32.add",
+      op(
+        "i32.mul",
+        major.code,
+        parameter("i32", () => minorSize),
+      ),
+      minor.code,
+    );
     return { code, size: () => size, grows: false, isOutdated, decode };
   }
   const [high, low] = [op("i64.extend_i32_u", major.code), op("i64.extend_i32_u", minor.code)];
@@ -150,7 +192,11 @@ export function pairCoder(context: VectorContext, major: KeyCoder, minor: KeyCod
 const MAX_PAIRED = 16;
 
 /** Keys are paired by arithmetic for as long as that fits a code, so that several take only one hash table. */
-export const coderOfAll = (context: VectorContext, [first = NO_KEY, ...others]: readonly KeyCoder[], limits: TableLimits): KeyCoder =>
+export const coderOfAll = (
+  context: VectorContext,
+  [first = NO_KEY, ...others]: readonly KeyCoder[],
+  limits: TableLimits,
+): KeyCoder =>
   others.reduce((major, minor, index) => {
     const isShallow = index % MAX_PAIRED < MAX_PAIRED - 1;
     const maxSlots = index === others.length - 1 ? maxDirectSlots(limits) : isShallow ? 2 ** 31 : 0;

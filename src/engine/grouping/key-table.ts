@@ -44,16 +44,7 @@ export class KeyTable {
       this.#slots = arena.zeros(4 * 2 ** this.#bits);
       arena.kernels.rehash(keyOfCode, before, this.#slots, this.#bits);
     }
-    this.size = arena.kernels.hashCodes(
-      keys,
-      nulls,
-      count,
-      this.#slots,
-      this.#bits,
-      keyOfCode,
-      before,
-      codes,
-    );
+    this.size = arena.kernels.hashCodes(keys, nulls, count, this.#slots, this.#bits, keyOfCode, before, codes);
     limits.hasGivenUp ||= before >= limits.mayGiveUpAt && this.size - before > MAX_NEW_SHARE * count;
     return this.size;
   }

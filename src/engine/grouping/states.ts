@@ -14,7 +14,21 @@ import { compileExpression } from "../../expression/compile.ts";
 import { doubleToBits } from "../../expression/functions/bitwise.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
 import { Loop, type Store } from "../../kernels/loop.ts";
-import { and, extreme, f64, i32, i64, load, needVectors, not, op, parameter, select, TRUE, type Term } from "../../kernels/terms.ts";
+import {
+  and,
+  extreme,
+  f64,
+  i32,
+  i64,
+  load,
+  needVectors,
+  not,
+  op,
+  parameter,
+  select,
+  TRUE,
+  type Term,
+} from "../../kernels/terms.ts";
 import { copyNumbersOut, GrowingArray, maskOfZeros } from "./arena-arrays.ts";
 import type { KeyCoder } from "./key-coders.ts";
 
@@ -49,10 +63,15 @@ export function stateInput(context: VectorContext, aggregator: Aggregator): Stat
   // The filter may be there to keep a row from the expression.
   const { value, isNull, magnitude } = numberTerms(context, type ? expr! : ALWAYS_NULL, operation.type, filter?.mask);
   const isUsed = and(passes, not(isNull));
-  const mayOverflow = operation.op === "sum" && value.type === "i64" && magnitude * context.table.rows >= SAFE_MAGNITUDE;
+  const mayOverflow =
+    operation.op === "sum" && value.type === "i64" && magnitude * context.table.rows >= SAFE_MAGNITUDE;
   const stored = expr!.kind === "column" ? context.stored(expr!.name) : undefined;
   const isPlainSum = operation.op === "sum" && isUsed === TRUE && !mayOverflow && stored?.terms.value === value;
-  return { aggregator, isUsed, input: { op: operation.op, value, mayOverflow, summed: isPlainSum ? stored : undefined } };
+  return {
+    aggregator,
+    isUsed,
+    input: { op: operation.op, value, mayOverflow, summed: isPlainSum ? stored : undefined },
+  };
 }
 
 /** One 64-bit word of a group's states. A count takes its low half. */
@@ -66,7 +85,8 @@ const IDENTITIES = { sum: [0n, 0], min: [LONG_MAX, Infinity], max: [LONG_MIN, -I
 function accumulating(isUsed: Term, input: Input): Slot {
   const [type, [long, double]] = [input.value.type as "i64" | "f64", IDENTITIES[input.op]];
   const value = select(isUsed, input.value, type === "i64" ? i64(long) : f64(double));
-  const next = (state: Term): Term => (input.op === "sum" ? op(`${type}.add`, state, value) : extreme(input.op === "max", state, value));
+  const next = (state: Term): Term =>
+    input.op === "sum" ? op(`${type}.add`, state, value) : extreme(input.op === "max", state, value);
   return { type, initial: type === "i64" ? long : doubleToBits(double), next, input };
 }
 
@@ -79,7 +99,11 @@ const MIN_PACKED_DECIMALS = 256;
 const MAX_DECIMAL_BASE = 2 ** 40;
 
 /** Sums a stored column's vector into one state by SIMD, without unpacking it. It says whether that was possible. */
-function sumPacked({ arena: { kernels }, rows, start, size }: VectorContext, stored: StoredVectors, state: Ptr): boolean {
+function sumPacked(
+  { arena: { kernels }, rows, start, size }: VectorContext,
+  stored: StoredVectors,
+  state: Ptr,
+): boolean {
   if (rows) return false;
   const { values, width, base, form, scale } = stored.block();
   const isDecimal = form === "decimal" && size >= MIN_PACKED_DECIMALS && Math.abs(Number(base)) < MAX_DECIMAL_BASE;
@@ -113,13 +137,21 @@ export class StateTable {
     const [slots, counts] = [this.#slots, new Map([[TRUE, 0]])];
     for (const { aggregator, isUsed, input } of inputs) {
       if (!counts.has(isUsed)) counts.set(isUsed, slots.push(counting(isUsed)) - 1);
-      this.#places.set(aggregator, { count: counts.get(isUsed)!, value: input && slots.push(accumulating(isUsed, input)) - 1 });
+      this.#places.set(aggregator, {
+        count: counts.get(isUsed)!,
+        value: input && slots.push(accumulating(isUsed, input)) - 1,
+      });
     }
     this.#context = context;
     this.#coder = coder;
-    this.#states = new GrowingArray(context.arena, slots.map(({ initial }) => initial));
+    this.#states = new GrowingArray(
+      context.arena,
+      slots.map(({ initial }) => initial),
+    );
     this.#wrapped = context.arena.zeros(8);
-    this.#inputsNeedVectors = needVectors(inputs.flatMap(({ isUsed, input }) => (input ? [isUsed, input.value] : isUsed)));
+    this.#inputsNeedVectors = needVectors(
+      inputs.flatMap(({ isUsed, input }) => (input ? [isUsed, input.value] : isUsed)),
+    );
     this.#codeNeedsVectors = needVectors([coder.code]);
   }
 
@@ -141,7 +173,8 @@ export class StateTable {
         if (!summed || !sumPacked(context, summed, this.#oneGroup + 8 * index)) left.push(index);
       }
     }
-    for (const loop of same === undefined ? this.#scatteringLoops() : this.#reducingLoops(left)) loop.run(context, context.everyRow);
+    for (const loop of same === undefined ? this.#scatteringLoops() : this.#reducingLoops(left))
+      loop.run(context, context.everyRow);
     if (context.arena.words[this.#wrapped / 4 + 1]! >= 2 ** 31) throw longOverflow();
   }
 
@@ -170,13 +203,24 @@ export class StateTable {
   #scatteringLoops(): Loop[] {
     return (this.#scattering ??= this.#loops(
       [...this.#slots.keys()],
-      op("i32.add", parameter("i32", () => this.#states.address), op("i32.mul", this.#coder.code, i32(8 * this.#slots.length))),
+      op(
+        "i32.add",
+        parameter("i32", () => this.#states.address),
+        op("i32.mul", this.#coder.code, i32(8 * this.#slots.length)),
+      ),
     ));
   }
 
   #reducingLoops(slots: number[]): Loop[] {
     const key = slots.join();
-    if (!this.#reducing.has(key)) this.#reducing.set(key, this.#loops(slots, parameter("i32", () => this.#oneGroup)));
+    if (!this.#reducing.has(key))
+      this.#reducing.set(
+        key,
+        this.#loops(
+          slots,
+          parameter("i32", () => this.#oneGroup),
+        ),
+      );
     return this.#reducing.get(key)!;
   }
 
@@ -184,7 +228,10 @@ export class StateTable {
   #loops(slots: number[], group: Term): Loop[] {
     if (slots.length === 0) return [];
     const stores: Store[] = [];
-    const wrapped = load("i64", parameter("i32", () => this.#wrapped));
+    const wrapped = load(
+      "i64",
+      parameter("i32", () => this.#wrapped),
+    );
     let anyWrapped: Term = wrapped;
     for (const index of slots.slice(0, MAX_LOOP_SLOTS)) {
       const { type, next, input } = this.#slots[index]!;

@@ -63,6 +63,7 @@ export function cachedPlan<Plan>(
   const known = cache.get(fingerprint.key);
   if (known?.checkedAt.deref() === snapshot) return known.plan as Plan;
   const { plan, tables } = known?.tables.every(isUnchanged) ? known : planRecording(environment, makePlan);
-  if (tables) cache.set(fingerprint.key, { plan, tables, checkedAt: new WeakRef(snapshot) }, { size: fingerprint.bytes });
+  if (tables)
+    cache.set(fingerprint.key, { plan, tables, checkedAt: new WeakRef(snapshot) }, { size: fingerprint.bytes });
   return plan as Plan;
 }

@@ -21,7 +21,8 @@ export type Evidence = { given?: ColumnTypeName; existing?: ColumnSchema; declar
 const isNumber = (cell: Cell, separator: Separator | null): boolean =>
   typeof cell.value === "string" && exactNumber(cell.value, separator) !== undefined;
 
-const isNumberValue = (value: Value): value is bigint | number => typeof value === "bigint" || typeof value === "number";
+const isNumberValue = (value: Value): value is bigint | number =>
+  typeof value === "bigint" || typeof value === "number";
 
 const isMissing = ({ value }: Cell): boolean => typeof value === "string" && isMissingWord(value);
 

@@ -76,7 +76,10 @@ const BYTES_PER_FILE = 48;
 const MAX_KNOWN_RUNS = 64;
 
 function build(header: SegmentHeader, plan: CursorPlan, pinned: PinnedFiles): BuiltHolder {
-  return { holder: CursorHolderFactory.makeCursorHolder(header, plan, pinned), builtOn: { role: threadRole(), threadId } };
+  return {
+    holder: CursorHolderFactory.makeCursorHolder(header, plan, pinned),
+    builtOn: { role: threadRole(), threadId },
+  };
 }
 
 export class CursorTasks {
@@ -124,7 +127,8 @@ export class CursorTasks {
     const [{ plan, files }, known] = [planned, this.#knownRuns.get(open)];
     const { prunedBlocks } = plan;
     if (plan.blocks.length === 0) return { built: null, files: [], storedBytes: 0, prunedBlocks };
-    if (known && planned.known !== known) Object.assign(planned, { known, located: locateAmong(open.layout, files, known) });
+    if (known && planned.known !== known)
+      Object.assign(planned, { known, located: locateAmong(open.layout, files, known) });
     if (!planned.located) return null;
     const [built, storedBytes] = [build(open.header, plan, planned.located), sizeOfFiles(open.layout.offsets, files)];
     return { built, files: planned.located.cacheFiles, storedBytes, prunedBlocks };
