@@ -121,12 +121,24 @@ class FunctionWriter {
 }
 
 /** Runs the code of these rows for as long as there are so many left. */
-const loopOf = (rows: number[][]): number[] => [
-  ...[BLOCK, NO_RESULT, LOOP, NO_RESULT],
-  ...[...local(GET, POSITION), ...plus(rows.length), ...local(GET, COUNT), ...OPCODES["i32.gt_u"], BRANCH_IF, 1],
-  ...rows.flat(),
-  ...[...local(GET, POSITION), ...plus(rows.length), ...local(SET, POSITION), BRANCH, 0, END, END],
-];
+function loopOf(rows: number[][]): number[] {
+  const next = [...local(GET, POSITION), ...plus(rows.length)];
+  const exit = [...next, ...local(GET, COUNT), ...OPCODES["i32.gt_u"], BRANCH_IF, 1];
+  return [
+    BLOCK,
+    NO_RESULT,
+    LOOP,
+    NO_RESULT,
+    ...exit,
+    ...rows.flat(),
+    ...next,
+    ...local(SET, POSITION),
+    BRANCH,
+    0,
+    END,
+    END,
+  ];
+}
 
 function functionBody(stores: readonly Store[], parameters: readonly Term[], isListed: boolean): number[] {
   const writer = new FunctionWriter(isListed);
