@@ -33,10 +33,15 @@ export type HolderData = {
   aggregators: Aggregator[];
   /** Ascending. */
   blocks: Uint32Array;
+  /** Rows before this one are skipped. A scan that stopped within a block goes on here. */
+  firstRow: number;
   /** The rows that bitmap indexes left, ascending; null if none was used. */
   selection: Uint32Array | null;
   residual: Predicate;
 };
+
+/** Where a reading stops and goes on is counted in blocks. A fraction is a row within one. */
+export const rowAt = ({ blockRows }: { blockRows: number }, block: number): number => Math.round(block * blockRows);
 
 export const holderRows = (holder: HolderData): number =>
   holder.blocks.reduce((sum, block) => sum + rowsInBlock(holder, block), 0);

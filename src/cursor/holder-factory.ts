@@ -10,7 +10,7 @@ import { PinnedReader, type PinnedFiles } from "../segment/pinned-files.ts";
 import { idFinder, pagedDictionary, pageOfId } from "../segment/read-dictionary.ts";
 import { bitmapClass, type Bitmap } from "./bitmaps.ts";
 import { flattened, type Flattened } from "./flattened.ts";
-import { selectedBetween, type HolderData, type StoredParts } from "./holder-data.ts";
+import { rowAt, selectedBetween, type HolderData, type StoredParts } from "./holder-data.ts";
 import { dictionariesOf, stringLeaves, type CursorPlan, type StringsPassing } from "./plan.ts";
 import { constant, mapLeaves, packRanges, passesAll, type Predicate } from "./predicate.ts";
 import { columnsByName, readableName } from "./table-columns.ts";
@@ -129,6 +129,7 @@ function makeCursorHolder(header: SegmentHeader, plan: CursorPlan, pinned: Pinne
     virtualColumns: spec.virtualColumns,
     aggregators: spec.aggregators ?? [],
     blocks: plan.blocks.filter(mayHaveRows),
+    firstRow: rowAt({ blockRows }, spec.firstBlock ?? 0),
     selection,
     residual,
   };

@@ -158,7 +158,7 @@ export function planCursor(header: SegmentHeader, given: CursorBuildSpec) {
     table: chosen.table,
     /** The spec, rewritten for that table. Its filter and interval have become `indexed` and `residual`. */
     spec: { ...spec, filter: null } as CursorBuildSpec,
-    blocks: Uint32Array.from(blocks).filter((block) => block >= (spec.firstBlock ?? 0)),
+    blocks: Uint32Array.from(blocks).filter((block) => block + 1 > (spec.firstBlock ?? 0)),
     prunedBlocks: blockCount(table) - blocks.length,
     /** The stored columns whose values cursors will read. */
     columns: columnsRead(table, spec, residual),

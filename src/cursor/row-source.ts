@@ -12,7 +12,7 @@ import { blockCount, rowsInBlock, type ColumnLayout } from "../segment/header.ts
 import { CachingReader } from "./block-cache.ts";
 import { restored } from "./flattened.ts";
 import { VectorContext } from "./vector-context.ts";
-import { selectedBetween, type HolderData } from "./holder-data.ts";
+import { rowAt, selectedBetween, type HolderData } from "./holder-data.ts";
 import { packBatch, packHolder, type PackedTable } from "./packed-table.ts";
 import { timeSpan } from "./plan.ts";
 import { constant, toPredicate } from "./predicate.ts";
@@ -31,7 +31,7 @@ export type Table = RowTable & {
 };
 
 /** Which of a table's rows are read, and how. */
-type Reading = RowOrder & Pick<HolderData, "virtualColumns" | "aggregators" | "canVectorize"> & { ordering: OrderBy[] };
+type Reading = RowOrder & Pick<HolderData, "virtualColumns" | "aggregators" | "canVectorize" | "firstRow"> & { ordering: OrderBy[] };
 
 export class RowSource {
   readonly #table: Table;
@@ -105,8 +105,9 @@ export class RowSource {
   }
 
   fromBlock(first: number): RowSource {
-    const blocks = this.#reading.blocks.filter((block) => block >= first);
-    return new RowSource(this.#table, { ...this.#reading, blocks }, this.#control);
+    const blocks = this.#reading.blocks.filter((block) => block + 1 > first);
+    const firstRow = Math.max(rowAt(this.#table, first), this.#reading.firstRow);
+    return new RowSource(this.#table, { ...this.#reading, blocks, firstRow }, this.#control);
   }
 }
 
@@ -162,6 +163,7 @@ export function batchSource(
     : constant(true);
   const rows = {
     blocks: Uint32Array.from(indexesBelow(blockCount(table))),
+    firstRow: 0,
     selection: null,
     residual,
     isReversed: false,

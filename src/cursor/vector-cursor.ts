@@ -1,4 +1,5 @@
 // The vector cursor. It filters a whole block first, so that its vectors are full however few rows pass.
+import { firstIndex } from "../core/search.ts";
 import type { SelectorFactory } from "../core/values.ts";
 import type { Ptr } from "../kernels/kernels.ts";
 import { rowsInBlock } from "../segment/header.ts";
@@ -10,7 +11,7 @@ import { columnVectors } from "./vector-expressions.ts";
 import { VECTOR_ROWS, type VectorSelector } from "./vectors.ts";
 
 /** Which of a table's rows a cursor visits. */
-export type RowChoice = { blocks: Uint32Array; selection: Uint32Array | null; residual: Predicate };
+export type RowChoice = { blocks: Uint32Array; firstRow: number; selection: Uint32Array | null; residual: Predicate };
 
 /** Starts on the first vector. A vector is never empty, and never spans two blocks. */
 export class VectorCursor {
@@ -20,6 +21,7 @@ export class VectorCursor {
   /** Called before each further block is read. True skips the block. */
   skipsBlock: (block: number) => boolean = () => false;
 
+  readonly #firstRow: number;
   readonly #selection: Uint32Array | null;
   readonly #filter: BlockFilter | undefined;
   readonly #list: Ptr;
@@ -31,9 +33,10 @@ export class VectorCursor {
   #rowsEntered = 0;
   #rowsPassed = 0;
 
-  constructor(context: VectorContext, { blocks, selection, residual }: RowChoice) {
+  constructor(context: VectorContext, { blocks, firstRow, selection, residual }: RowChoice) {
     this.context = context;
     this.blocks = blocks;
+    this.#firstRow = firstRow;
     this.#selection = selection;
     this.#filter = passesAll(residual) ? undefined : blockFilter(context, residual);
     this.#list = context.arena.allocate(Math.min(context.table.rows, context.table.blockRows) * 4);
@@ -61,6 +64,11 @@ export class VectorCursor {
 
   block(): number {
     return this.context.block;
+  }
+
+  /** Where a later cursor would go on with the current vector: its block, with a fraction unless it is the first there. */
+  place(): number {
+    return this.block() + (this.#position === 0 ? 0 : this.#rowAt(this.#position) / this.context.table.blockRows);
   }
 
   /** The share of rows that have passed, in the blocks that have been entered. */
@@ -95,6 +103,10 @@ export class VectorCursor {
     this.context.moveTo(this.#rows, this.#position, Math.min(VECTOR_ROWS, this.#count - this.#position));
   }
 
+  #rowAt(position: number): number {
+    return this.#rows ? this.context.arena.words[this.#rows / 4 + position]! : position;
+  }
+
   #enter(block: number): void {
     const [context, list, selection] = [this.context, this.#list, this.#selection];
     const blockRows = rowsInBlock(context.table, block);
@@ -112,6 +124,8 @@ export class VectorCursor {
     this.#rowsEntered += blockRows;
     this.#rowsPassed += this.#count;
     this.#rows = this.#count === blockRows ? 0 : list;
+    const skipped = this.#firstRow - block * context.table.blockRows;
+    if (skipped > 0) this.#position = firstIndex(this.#count, (position) => this.#rowAt(position) >= skipped);
     context.offer(this.#rows, this.#count);
   }
 }

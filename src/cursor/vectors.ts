@@ -42,6 +42,8 @@ export type CursorControl = {
   noteFallback: (what: string) => void;
   /** The most memory that one group's state of one aggregator may take. */
   maxStateBytes?: number | undefined;
+  /** A scan gives batches of about this size at the most, so that later tasks stay within their share of memory. */
+  maxBatchBytes?: number | undefined;
 };
 
 export const UNCONTROLLED: CursorControl = { checkCanceled: () => {}, noteFallback: () => {} };

@@ -3,6 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import { MessagePort } from "node:worker_threads";
 import { outcomeOf, ThawError, type Outcome } from "../core/errors.ts";
+import { collectGarbage, collectGarbageAbove } from "../core/garbage.ts";
 import { requireRole } from "../core/thread-role.ts";
 import { ranSince, sharedNow, type ThreadTime } from "../core/thread-time.ts";
 import { threadBlockCache, type CacheUser } from "../cursor/block-cache.ts";
@@ -57,14 +58,16 @@ type Handler = (
   demand: Int32Array,
 ) => Partial<Finished> | Promise<Partial<Finished>>;
 
+/** A task's shares of its query's memory. Whenever `collections` has risen, the actor collects its garbage. */
+export type TaskLimits = { maxStateBytes: number; maxBatchBytes: number; maxGarbageBytes: number; collections: number; cacheUser: CacheUser };
+
 /** The first element of `canceled` is shared with the main loop, which sets it. */
 export type Message<K extends TaskName = TaskName> = {
   task: K;
   given: Tasks[K]["given"];
   canceled: Int32Array;
   lookups?: LookupTables;
-  maxStateBytes?: number;
-  cacheUser?: CacheUser;
+  limits?: TaskLimits;
 };
 
 export type Reply<K extends TaskName = TaskName> = {
@@ -75,8 +78,10 @@ export type Reply<K extends TaskName = TaskName> = {
   ports: MessagePort[];
 };
 
+let collections = 0;
+
 export async function handleMessage<K extends TaskName>(
-  { task, given, canceled, lookups, maxStateBytes, cacheUser }: Message<K>,
+  { task, given, canceled, lookups, limits }: Message<K>,
   demand: Int32Array,
 ): Promise<{ reply: Reply<K>; transfer: Transferable[] }> {
   const started = sharedNow();
@@ -86,13 +91,14 @@ export async function handleMessage<K extends TaskName>(
       if (Atomics.load(canceled, 0) !== 0) throw new ThawError("canceled", "the query was canceled");
     },
     noteFallback: (what) => fallbacks.add(what),
-    maxStateBytes,
+    maxStateBytes: limits?.maxStateBytes,
+    maxBatchBytes: limits?.maxBatchBytes,
   };
   const inputs = "inputs" in given ? (given.inputs as BatchRef[]) : [];
   const hadPorts = portsOf(inputs).length > 0;
   let transfer: Transferable[] = [];
   setTaskLookups(lookups);
-  if (cacheUser) threadBlockCache().useFor(cacheUser);
+  if (limits) threadBlockCache().useFor(limits.cacheUser);
   const outcome = await outcomeOf(async () => {
     requireRole("processing", "running an engine");
     const result = await withArena(() => (TASKS[task] as Handler)(given, control, demand));
@@ -103,6 +109,11 @@ export async function handleMessage<K extends TaskName>(
   setTaskLookups(undefined);
   const ports = transfer.filter((sent) => sent instanceof MessagePort);
   discardRefs(inputs, transfer);
+  if (limits) {
+    if (limits.collections > collections) collectGarbage();
+    else collectGarbageAbove(limits.maxGarbageBytes);
+    collections = limits.collections;
+  }
   // A port finishes closing in the event loop, which an actor that is waiting for work never reaches.
   if (ports.length > 0 || hadPorts) await setImmediate();
   return { reply: { outcome, ran: ranSince(started), fallbacks: [...fallbacks], ports }, transfer };

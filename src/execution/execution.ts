@@ -1,12 +1,12 @@
 // One running query: its way to the actors and to segments, and what stops all of its work at once.
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { rm } from "node:fs/promises";
+import { rm, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import type { MessagePort } from "node:worker_threads";
 import type { Catalog } from "../catalog/index.ts";
 import type { Snapshot } from "../catalog/views.ts";
-import { ThawError, unwrap } from "../core/errors.ts";
+import { resourceLimit, ThawError, unwrap } from "../core/errors.ts";
 import type { QueryStats } from "../core/query-stats.ts";
 import { indexesBelow } from "../core/search.ts";
 import { sharedNow } from "../core/thread-time.ts";
@@ -137,10 +137,16 @@ export class Execution implements AsyncDisposable {
       task === "spill"
         ? { priority: Infinity, claim: list }
         : { priority, claim: () => this.memory.take(inputs)?.then(list) ?? list() };
-    const { heldBytes, cachedBytes } = this.memory.shares;
-    const limits = { maxStateBytes: 2 * heldBytes, cacheUser: { query: this.#number, allowance: cachedBytes } };
+    const { heldBytes, taskBytes, shardBytes } = this.memory.shares;
+    const limits = {
+      maxStateBytes: 2 * heldBytes,
+      maxBatchBytes: taskBytes / 2,
+      maxGarbageBytes: 2 * shardBytes,
+      collections: this.services.ledger.collections,
+      cacheUser: { query: this.#number, allowance: shardBytes },
+    };
     const reply = await this.services.processing.run(
-      { task, given, canceled: this.#canceled, lookups: this.lookups, ...limits },
+      { task, given, canceled: this.#canceled, lookups: this.lookups, limits },
       { signal, affinity, ...turn },
     );
     for (const sent of transfer) this.#ports.delete(sent as MessagePort);
@@ -158,9 +164,13 @@ export class Execution implements AsyncDisposable {
       const folder = (this.#spillFolder = join(this.services.spillDir, `query-${randomUUID()}`));
       this.defer(() => rm(folder, { recursive: true, force: true }));
     }
-    this.options.stats.bytesSpilled += totalBytes(inputs);
+    const spilled = (this.options.stats.bytesSpilled += totalBytes(inputs));
     const { extents } = await this.#send("spill", { inputs, path: join(this.#spillFolder, randomUUID()) });
-    for (const [index, spilled] of extents.entries()) inputs[index]!.data = { spilled };
+    for (const [index, extent] of extents.entries()) inputs[index]!.data = { spilled: extent };
+    // The cache and other queries need the same disk.
+    const { bavail, bsize } = await statfs(this.#spillFolder);
+    if (spilled > bavail * bsize)
+      throw resourceLimit(`the query has spilled ${spilled} bytes, which is over half of the free space in ${this.services.spillDir}`);
   }
 
   /** The first reason given is the one that the query fails with. */

@@ -3,7 +3,7 @@ import { ThawError } from "../core/errors.ts";
 import { fingerprintOf, type Fingerprint } from "../core/fingerprint.ts";
 import { emptyStats } from "../core/query-stats.ts";
 import { firstIndex } from "../core/search.ts";
-import { holderRows, sliceHolder, type HolderData } from "../cursor/holder-data.ts";
+import { holderRows, rowAt, sliceHolder, type HolderData } from "../cursor/holder-data.ts";
 import { builtInEngine } from "../engine/engines.ts";
 import { rowsSink, type ProbingSink } from "../engine/join/inline-probes.ts";
 import type { Lease } from "../loader/index.ts";
@@ -32,17 +32,21 @@ export async function specOf(
 /** A segment's tasks prefer one actor, whose block cache then has its blocks. */
 export const affinityOf = ({ segment }: BareDescriptor): number => routeOf(segment.id) / ROUTES;
 
-/** Half-open, in block numbers. */
+/** Half-open, in block numbers. `from` may have a fraction. */
 export type BlockRange = { from: number; until: number };
 
 export const EVERY_BLOCK: BlockRange = { from: 0, until: Infinity };
 
-export const rangeOf = ({ blocks }: HolderData): BlockRange => ({ from: blocks[0]!, until: blocks.at(-1)! + 1 });
+export const rangeOf = ({ blocks, firstRow, blockRows }: HolderData): BlockRange => ({
+  from: Math.max(blocks[0]!, firstRow / blockRows),
+  until: blocks.at(-1)! + 1,
+});
 
 export function narrowHolder(holder: HolderData, { from, until }: BlockRange): HolderData {
   const position = (block: number): number =>
-    firstIndex(holder.blocks.length, (index) => holder.blocks[index]! >= block);
-  return sliceHolder(holder, position(from), position(until));
+    firstIndex(holder.blocks.length, (index) => holder.blocks[index]! + 1 > block);
+  const sliced = sliceHolder(holder, position(from), position(until));
+  return Number.isInteger(from) ? sliced : { ...sliced, firstRow: rowAt(holder, from) };
 }
 
 /** Cuts a holder into the fewest equal parts that have about `rows` rows at most. */

@@ -6,7 +6,7 @@ import { totalBytes, totalRows, type BatchRef } from "../engine/exchange/batch-r
 import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
 import { EXPANSION_ROWS } from "../engine/expansion.ts";
 import { rowsSink, type InlineProbe, type ProbingSink } from "../engine/join/inline-probes.ts";
-import { canMultiply, type Probing } from "../engine/join/probe.ts";
+import { canMultiply, type Probing, type SidePartitioning } from "../engine/join/probe.ts";
 import { withKeyFilters } from "../plan/key-filters.ts";
 import { dropsUnmatched, type Join, type Sink, type Stage, type StageSource } from "../plan/stage.ts";
 import { collectRefs, expandLoads, loadsOf, stepsOf } from "./exchange.ts";
@@ -28,6 +28,8 @@ type Rows = AsyncIterable<BatchRef> | BatchRef[];
 /** A table takes about this much for each row, besides the row itself. */
 const BYTES_PER_ROW = 28;
 
+const MIN_SEEDS = 4;
+
 const tableBytes = (refs: BatchRef[]): number => totalBytes(refs) + BYTES_PER_ROW * totalRows(refs);
 
 /** Tables that are still in use leave less for the next, but never so little that partitions become tiny. */
@@ -36,17 +38,10 @@ function roomForTable({ memory: { shares, reservedBytes }, services }: Execution
   return Math.min(free, services.processing.arenaBytes / 4);
 }
 
-async function partitions(
-  execution: Execution,
-  { keys }: Join,
-  side: "probe" | "build",
-  rows: Rows,
-  seed: number,
-): Promise<BatchRef[][]> {
-  const all = indexesBelow(MAX_PARTITIONS).map((): BatchRef[] => []);
+async function partitions(execution: Execution, partitioning: SidePartitioning, rows: Rows): Promise<BatchRef[][]> {
+  const all = indexesBelow(partitioning.parts).map((): BatchRef[] => []);
   await eachAhead(execution, loadsOf(execution, rows), async ({ inputs }) => {
-    for (const ref of (await execution.run("partitionSide", { keys, side, inputs, seed })).outputs)
-      all[ref.partition!]!.push(ref);
+    for (const ref of (await execution.run("partitionSide", { ...partitioning, inputs })).outputs) all[ref.partition!]!.push(ref);
   });
   return all;
 }
@@ -94,10 +89,13 @@ async function* joinPartitions(
 ): AsyncGenerator<BatchRef> {
   if (totalRows(build) === 0 && dropsUnmatched(join)) return;
   if (fits(execution, build)) return yield* joinInMemory(execution, join, build, probe);
-  const built = join.keys.length > 0 ? await partitions(execution, join, "build", build, depth) : [build];
-  if (built.filter((refs) => refs.length > 0).length === 1)
+  const parts = Math.min(Math.ceil((2 * tableBytes(build)) / roomForTable(execution)), MAX_PARTITIONS);
+  const partitioning = { keys: join.keys, seed: depth, parts };
+  const built = join.keys.length > 0 ? await partitions(execution, { ...partitioning, side: "build" }, build) : [build];
+  // A few keys can fall into one partition by chance, but hardly for several seeds.
+  if (join.keys.length === 0 || (depth >= MIN_SEEDS - 1 && built.filter((refs) => refs.length > 0).length === 1))
     return yield* joinInPasses(execution, join, built.flat(), probe);
-  const probed = await partitions(execution, join, "probe", probe, depth);
+  const probed = await partitions(execution, { ...partitioning, side: "probe" }, probe);
   for (const [index, refs] of built.entries()) {
     yield* joinPartitions(execution, join, refs, probed[index]!, depth + 1);
     await execution.take(probed[index]!);

@@ -3,6 +3,7 @@
 // Half of a budget is for the tasks that are running, and is bounded by giving each task only so much input. The other
 // half is for batches that wait between tasks. Those are counted here, and spilled to disk when a query passes its
 // share, when the node passes its own, or when a query's reader has stopped.
+import { collectGarbage, MIN_GARBAGE_BYTES } from "../core/garbage.ts";
 import { canSpill, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
 
@@ -29,14 +30,15 @@ function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
     mergeAtBytes,
     partitionAboveBytes: Math.min(mergeAtBytes / 2, MiB),
     heldBytes: budget / 2,
-    /** The most that the query adds to one actor's block cache. */
-    cachedBytes: perTask / 4,
   };
 }
 
 export class MemoryLedger {
   readonly limits: MemoryLimits;
   readonly accounts = new Set<QueryMemory>();
+  /** How often the threads have been told to collect their garbage. */
+  collections = 0;
+  #releasedBytes = 0;
 
   constructor(limits: MemoryLimits) {
     this.limits = limits;
@@ -45,6 +47,15 @@ export class MemoryLedger {
   /** The bytes of all queries' waiting batches. */
   get heldBytes(): number {
     return [...this.accounts].reduce((sum, account) => sum + account.heldBytes, 0);
+  }
+
+  /** Shared memory is freed only once every thread that has seen it has collected its garbage. */
+  releaseShared(bytes: number, allowedBytes: number): void {
+    this.#releasedBytes += bytes;
+    if (this.#releasedBytes <= Math.max(allowedBytes, MIN_GARBAGE_BYTES)) return;
+    this.#releasedBytes = 0;
+    this.collections++;
+    setImmediate(collectGarbage).unref();
   }
 
   /** The query that holds the most gives way, whichever has asked for more. */
@@ -116,7 +127,7 @@ export class QueryMemory implements Disposable {
     for (const ref of refs) this.#spilling.delete(ref);
   }
 
-  /** Counts memory that cannot be spilled, such as a join's table, until the result is disposed of. */
+  /** Counts a join's table, which is shared and cannot be spilled, until the result is disposed of. */
   reserve(bytes: number): Disposable {
     this.heldBytes += bytes;
     this.reservedBytes += bytes;
@@ -125,6 +136,7 @@ export class QueryMemory implements Disposable {
       [Symbol.dispose]: () => {
         this.heldBytes -= bytes;
         this.reservedBytes -= bytes;
+        this.#ledger.releaseShared(bytes, this.shares.heldBytes);
       },
     };
   }

@@ -6,7 +6,7 @@ import type { EncodedRows } from "../engine/engine.ts";
 import { keysOfRounds } from "../engine/engines.ts";
 import { customRef, openPartial, refTo, totalBytes, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import { choosePartitioning, MAX_PARTITIONS } from "../engine/exchange/partition.ts";
-import type { Ending, Partitioning } from "../engine/exchange/tasks.ts";
+import { isConcatenating, type Ending, type Partitioning } from "../engine/exchange/tasks.ts";
 import type { Sink } from "../plan/stage.ts";
 import { eachAhead, Execution, mapAhead } from "./execution.ts";
 import { inLoads } from "./memory.ts";
@@ -42,12 +42,13 @@ export class Partials {
   /** How many times these rows had been partitioned before they came here. */
   #depth = 0;
   /** False once a merge has found that too few keys repeat to pay for merging twice. */
-  #isMergingWorthwhile = true;
+  #isMergingWorthwhile: boolean;
 
   constructor(execution: Execution, sink: Sink, round = 0) {
     this.#execution = execution;
     this.#sink = sink;
     this.round = round;
+    this.#isMergingWorthwhile = !isConcatenating(sink);
     this.#keys = keysOfRounds(sink)[round] ?? [];
   }
 

@@ -163,7 +163,7 @@ class ShardScheduler {
     const [execution, sink, into] = [this.#execution, this.#sink, this.#into];
     const holders = slices.map(({ holder, reading }) => ({
       holder,
-      position: reading.descriptor * 2 ** 32 + holder.blocks[0]! * holder.blockRows,
+      position: reading.descriptor * 2 ** 32 + Math.max(holder.blocks[0]! * holder.blockRows, holder.firstRow),
     }));
     try {
       const ending = this.#awaited === 0 && this.#ready.length === 0 && this.#busyWorkers === 1 ? into.ending : null;

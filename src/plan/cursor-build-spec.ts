@@ -28,7 +28,7 @@ export type CursorBuildSpec = {
   preferredOrdering: OrderBy[];
   /** Set if no more rows than this are read: the first in `orderBy`, or in storage if that is empty. */
   firstRows?: { count: number; orderBy: OrderBy[] };
-  /** Set to go on with a scan that was broken off: the blocks before this one have been read. */
+  /** Set to go on with a scan that was broken off. A fraction is a row within a block. */
   firstBlock?: number;
   queryContext: QueryContext;
 };

@@ -4,7 +4,7 @@ import { appendFileSync, closeSync, mkdirSync, openSync, readSync } from "node:f
 import { dirname } from "node:path";
 import { MessageChannel, MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { crc32 } from "node:zlib";
-import { Packr } from "msgpackr";
+import { Packr, RESET_BUFFER_MODE } from "msgpackr";
 import { batchBuffers, batchBytes, columnOfValues, type Batch } from "../../core/batch.ts";
 import { messageOf, ThawError } from "../../core/errors.ts";
 import type { ColumnSchema } from "../../core/types.ts";
@@ -86,7 +86,7 @@ export function spill(refs: readonly BatchRef[], path: string): Extent[] {
   onDisk(path, () => mkdirSync(dirname(path), { recursive: true }));
   let end = 0;
   return refs.map((ref) => {
-    const packed = packer.pack(wholeBatch(ref));
+    const packed = packer.pack(wholeBatch(ref), RESET_BUFFER_MODE);
     onDisk(path, () => appendFileSync(path, packed));
     end += packed.length;
     return { path, offset: end - packed.length, length: packed.length, checksum: crc32(packed) };

@@ -47,11 +47,11 @@ export function partitionedIfLarge(partial: Batch, partitioning: Partitioning | 
 }
 
 /** Partitions by a hash of columns that stand for the batch's keys, and are not kept. */
-export function partitionByColumns(batch: Batch, keys: BatchColumn[], seed: number): BatchRef[] {
+export function partitionByColumns(batch: Batch, keys: BatchColumn[], seed: number, parts = MAX_PARTITIONS): BatchRef[] {
   const columns = keys.map((key, index) => ({ ...key, name: `\0${index}` }));
   const partitions = partitionByKeys(withColumns(batch, columns), {
     by: columns.map(({ name }) => name),
-    parts: MAX_PARTITIONS,
+    parts,
     seed,
   });
   return partitionRefs(partitions.map((own) => ({ ...own, columns: own.columns.slice(0, batch.columns.length) })));
@@ -63,6 +63,11 @@ function toRefs({ kind }: Sink, partial: unknown, partitioning: Partitioning | n
   return partitionedIfLarge(batch, partitioning) ?? (batch.rows > 0 ? [refTo(batch)] : []);
 }
 
+/** Whether merging the sink's partial results only makes fewer batches, and no fewer rows. */
+export const isConcatenating = (sink: Sink): boolean => sink.kind === "rows" && sink.limit === Infinity;
+
+const MAX_CONCATENATED_BYTES = 2 ** 16;
+
 /** A shard merges its small partial results. Large ones are merged later in any case, a partition at a time. */
 export function shardOutputs(
   sink: Sink,
@@ -70,7 +75,9 @@ export function shardOutputs(
   { merge }: Round<unknown>,
   partitioning: Partitioning | null,
 ): BatchRef[] {
-  const large = found.filter((partial) => isToPartition(partial, partitioning));
+  const isLarge = (partial: unknown): boolean =>
+    isToPartition(partial, partitioning) || (isConcatenating(sink) && batchBytes(partial as Batch) > MAX_CONCATENATED_BYTES);
+  const large = found.filter(isLarge);
   const small = found.filter((partial) => !large.includes(partial));
   return [...large, ...(small.length > 1 ? [merge(small)] : small)].flatMap((partial) =>
     toRefs(sink, partial, partitioning),

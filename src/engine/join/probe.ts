@@ -169,24 +169,11 @@ export function keptBuildRows({ join, side, range }: Probing & { range: RowRange
   return { outputs: rows.length > 0 ? [refTo({ rows: rows.length, columns })] : [] };
 }
 
+export type SidePartitioning = { keys: JoinKey[]; side: "probe" | "build"; seed: number; parts: number };
+
 /** For a join that is too large for one table. Rows with equal keys get the same partition, on either side. */
-export function partitionSide({
-  keys,
-  side,
-  inputs,
-  seed,
-}: {
-  keys: JoinKey[];
-  side: "probe" | "build";
-  inputs: BatchRef[];
-  seed: number;
-}) {
+export function partitionSide({ keys, side, inputs, seed, parts }: SidePartitioning & { inputs: BatchRef[] }) {
   const batch = concatBatches(inputs.map(openBatch));
-  return {
-    outputs: partitionByColumns(
-      batch,
-      keys.map((key) => keyColumn(batch, key[side], key)),
-      seed,
-    ),
-  };
+  const columns = keys.map((key) => keyColumn(batch, key[side], key));
+  return { outputs: partitionByColumns(batch, columns, seed, parts) };
 }

@@ -1,4 +1,4 @@
-// Copies a cursor's rows into batches, one for each block. A column that the segment lacks is left out.
+// Copies a cursor's rows into batches, usually one for each block. A column that the segment lacks is left out.
 import { batchBytes, columnOfValues, type Batch, type CodedData, type ColumnData } from "../../core/batch.ts";
 import { isNumericType, type ColumnInfo, type ColumnSchema } from "../../core/types.ts";
 import type { Value } from "../../core/values.ts";
@@ -19,8 +19,10 @@ export type Collecting = {
   positions: Uint32Array | null;
   /** No more rows than this are wanted at all. */
   limit: number;
-  /** With this many rows or bytes, stop at the end of the block and say where to resume. */
+  /** With this many rows, stop at the end of the block and say where to resume. With this many bytes, stop sooner. */
   enough: { rows: number; bytes: number };
+  /** A block whose rows take more than this becomes several batches. */
+  maxBatchBytes?: number | undefined;
 };
 
 export type Collected = { batches: Batch[]; resumeAt: number | undefined };
@@ -116,23 +118,30 @@ function vectorCollector(cursor: VectorCursor, names: readonly string[]): Collec
   };
 }
 
-function collect({ cursor, stepRows, keep, take }: Collector, { positions, limit, enough }: Collecting): Collected {
+/** Rows are taken to be this large until some have been seen. */
+const ASSUMED_ROW_BYTES = 128;
+
+function collect({ cursor, stepRows, keep, take }: Collector, collecting: Collecting): Collected {
+  const { positions, limit, enough, maxBatchBytes = Infinity } = collecting;
   const batches: Batch[] = [];
   const wanted = Math.min(limit, positions?.length ?? Infinity);
-  let [visited, kept, taken, bytes] = [0, 0, 0, 0];
+  let [visited, kept, taken, bytes, block, batchRows] = [0, 0, 0, 0, -1, maxBatchBytes / ASSUMED_ROW_BYTES];
   while (!cursor.isDone() && kept < wanted) {
-    if (kept === taken && taken > 0 && (taken >= enough.rows || bytes >= enough.bytes))
+    if (cursor.block() !== block && taken > 0 && (taken >= enough.rows || bytes >= enough.bytes))
       return { batches, resumeAt: cursor.block() };
-    const [block, start] = [cursor.block(), visited];
+    if (kept === taken && bytes >= enough.bytes && "place" in cursor) return { batches, resumeAt: cursor.place() };
+    const start = visited;
+    block = cursor.block();
     visited += stepRows();
     let count = positions ? 0 : Math.min(stepRows(), wanted - kept);
     while (positions && positions[kept + count]! < visited) count++;
     if (count > 0) keep(count, positions?.subarray(kept, kept + count).map((position) => position - start) ?? null);
     kept += count;
     if (kept < wanted) cursor.advance();
-    if (kept > taken && (kept >= wanted || cursor.isDone() || cursor.block() !== block)) {
+    if (kept > taken && (kept >= wanted || cursor.isDone() || cursor.block() !== block || kept - taken >= batchRows)) {
       batches.push(take(kept - taken));
       [taken, bytes] = [kept, bytes + batchBytes(batches.at(-1)!)];
+      batchRows = (maxBatchBytes * taken) / bytes;
     }
   }
   return { batches, resumeAt: undefined };

@@ -70,7 +70,8 @@ export function scanChunk(source: RowSource, sink: RowsSink, limit: number, cont
       columns: sink.outputs.map(({ column }) => column),
       positions: null,
       limit,
-      enough: { rows: sink.isReadWhole ? Infinity : CHUNK_ROWS, bytes: CHUNK_BYTES },
+      enough: { rows: sink.isReadWhole ? Infinity : CHUNK_ROWS, bytes: Math.min(CHUNK_BYTES, control.maxBatchBytes ?? Infinity) },
+      maxBatchBytes: control.maxBatchBytes,
     },
     control,
   );
@@ -126,6 +127,7 @@ export const sortEngine: Engine<RowsSink> = {
         positions,
         limit: Infinity,
         enough: { rows: Infinity, bytes: isLimited ? Infinity : maxBytes },
+        maxBatchBytes: isLimited ? undefined : control.maxBatchBytes,
       };
       const collected = collectRows(source, collecting, control);
       resumeAt = collected.resumeAt;
