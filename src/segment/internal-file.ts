@@ -105,7 +105,7 @@ export function toStored(file: FileToStore): Uint8Array {
     const { count, width } = file;
     const address = arena.copyIn(file.elements);
     const tail = storedTail(arena, file, address);
-    const isDifferences = width > 0 && arena.kernels.takeDifferences(address, count, width) !== 0;
+    const isDifferences = width > 0 && arena.kernels.takeDifferences(address, count, width);
     const planes = planesAt(arena, transpose(arena, "deinterleave", address, count, width), count, width);
     const parts = [...planes, ...tail.runs].filter(({ bytes }) => bytes.length > 0);
     const runs = parts.some(({ bytes }) => bytes.length >= OWN_FRAME_BYTES)

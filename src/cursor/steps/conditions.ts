@@ -1,7 +1,7 @@
 // Comparisons and three-valued logic.
 import { nearestFloat, orderedBits } from "../../core/numbers.ts";
 import { MAX_UNPACKED } from "../../expression/filters/value-list.ts";
-import { RELATIONS } from "../../kernels/row-kernels.ts";
+import { RELATIONS } from "../../kernels/kernels.ts";
 import { and, FALSE, i64, isWithin, not, op, or, orderedLong, type Term } from "../../kernels/terms.ts";
 import { rangeTest } from "../number-ranges.ts";
 import type { VectorContext } from "../vector-context.ts";

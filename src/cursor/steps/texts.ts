@@ -1,8 +1,7 @@
 // String functions on bytes. Those that count characters or know letters leave a text that is not ASCII as a fallback row.
 import { MAX_STRING_LENGTH } from "../../expression/limits.ts";
 import { likePieces } from "../../expression/patterns.ts";
-import type { Ptr } from "../../kernels/kernels.ts";
-import { ANY_BYTE } from "../../kernels/row-kernels.ts";
+import { ANY_BYTE, type Ptr } from "../../kernels/kernels.ts";
 import { reusedRoom, textsOf } from "../../kernels/texts.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { constantStep } from "./forms.ts";

@@ -3,8 +3,7 @@ import type { CodedData, DoubleData, LongData } from "../../core/batch.ts";
 import { timeZone } from "../../core/time/zone.ts";
 import { LONG_MAX } from "../../core/values.ts";
 import type { Arena } from "../../kernels/arena.ts";
-import type { Ptr } from "../../kernels/kernels.ts";
-import { CELL_BYTES } from "../../kernels/row-kernels.ts";
+import { CELL_BYTES, type Ptr } from "../../kernels/kernels.ts";
 import { dictionaryTexts, textOf } from "../../kernels/texts.ts";
 
 /** Few enough that all of a wide table's cells stay in the processor's cache until they are joined. */
