@@ -31,7 +31,8 @@ export type Table = RowTable & {
 };
 
 /** Which of a table's rows are read, and how. */
-type Reading = RowOrder & Pick<HolderData, "virtualColumns" | "aggregators" | "canVectorize" | "firstRow"> & { ordering: OrderBy[] };
+type Reading = RowOrder &
+  Pick<HolderData, "virtualColumns" | "aggregators" | "canVectorize" | "firstRow"> & { ordering: OrderBy[] };
 
 export class RowSource {
   readonly #table: Table;

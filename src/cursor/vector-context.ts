@@ -2,6 +2,8 @@
 import { MISSING_COLUMN, type SelectorFactory } from "../core/values.ts";
 import type { Arena } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
+import { Loop } from "../kernels/loop.ts";
+import { element, parameter, POSITION } from "../kernels/terms.ts";
 import { withVirtualColumns, type VirtualColumn } from "../expression/virtual-columns.ts";
 import type { ColumnLayout } from "../segment/header.ts";
 import type { PackedBlock, PackedColumn, PackedTable } from "./packed-table.ts";
@@ -134,60 +136,45 @@ export class VectorContext {
   }
 }
 
-function readIds(context: VectorContext, { values, width, base }: PackedBlock, output: Ptr): void {
-  const { kernels } = context.arena;
-  if (context.rows) kernels.gatherIds(values, width, Number(base), context.rows, context.size, output);
-  else kernels.unpackIds(values + context.start * width, width, Number(base), context.size, output);
-}
-
 function codedReader(context: VectorContext, column: PackedColumn, block: () => PackedBlock): () => CodedVector {
-  const ids = context.newIds();
+  const [{ kernels }, ids] = [context.arena, context.newIds()];
   const vector = context.perBlock((index): CodedVector => ({
     kind: "coded",
     ids,
     dictionary: column.dictionary(index),
   }));
   return () => {
-    readIds(context, block(), ids.byteOffset);
+    const [{ values, width, base }, { rows, start, size }] = [block(), context];
+    if (rows) kernels.gatherIds(values, width, Number(base), rows, size, ids.byteOffset);
+    else kernels.unpackIds(values + start * width, width, Number(base), size, ids.byteOffset);
     return vector();
   };
 }
 
-/** A whole number below this in size can be turned into a double as it is unpacked. */
-const MAX_DOUBLE_BASE = 2 ** 50;
-
-function numberReader(
-  context: VectorContext,
-  kind: NumberVector["kind"],
-  block: () => PackedBlock,
-): () => NumberVector {
+function numberReader(context: VectorContext, { value }: StoredTerms, block: () => PackedBlock): () => NumberVector {
   const { kernels } = context.arena;
-  const [vector, nulls, spare] = [context.newNumbers(kind), context.newMask(), context.newIds().byteOffset];
-  const [output, nullsAt] = [vector.values.byteOffset, nulls.byteOffset];
-  const asDoubles = context.perBlock(() => {
-    const { form, width, base, scale } = block();
-    const isDirect = form === "decimal" && width <= 4 && Math.abs(Number(base)) < MAX_DOUBLE_BASE;
-    return { isDirect, base: Number(base), divisor: 10 ** scale };
-  });
+  const [vector, mask] = [context.newNumbers(value.type === "f64" ? "double" : "long"), context.newMask()];
+  const output = vector.values.byteOffset;
+  const doubles =
+    value.type === "f64" &&
+    new Loop([
+      {
+        target: element(
+          "f64",
+          parameter("i32", () => output),
+          POSITION,
+        ),
+        value,
+      },
+    ]);
   return () => {
-    const { rows, start, size } = context;
-    const packed = block();
-    const { values, width, form } = packed;
-    const { isDirect, base, divisor } = asDoubles();
-    if (form === "float32") {
-      readIds(context, packed, spare);
-      kernels.widenFloats(spare, size, output);
-    } else if (isDirect) {
-      if (rows) kernels.gatherIds(values, width, 0, rows, size, spare);
-      kernels.unpackDoubles(rows ? spare : values + start * width, rows ? 4 : width, base, size, divisor, output);
-    } else {
-      if (rows) kernels.gatherLongs(values, width, packed.base, rows, size, output);
-      else kernels.unpackLongs(values + start * width, width, packed.base, size, output);
-      if (form === "decimal") kernels.decimalsToDoubles(output, size, divisor);
-    }
-    vector.nulls = packed.nulls ? nulls : null;
-    if (packed.nulls && rows) kernels.gatherBytes(packed.nulls, rows, size, nullsAt);
-    else if (packed.nulls) kernels.copyMask(packed.nulls + start, size, nullsAt);
+    const [{ values, width, base, nulls }, { rows, start, size }] = [block(), context];
+    if (doubles) doubles.run(context, 0);
+    else if (rows) kernels.gatherLongs(values, width, base, rows, size, output);
+    else kernels.unpackLongs(values + start * width, width, base, size, output);
+    vector.nulls = nulls ? mask : null;
+    if (nulls && rows) kernels.gatherBytes(nulls, rows, size, mask.byteOffset);
+    else if (nulls) kernels.copyMask(nulls + start, size, mask.byteOffset);
     return vector;
   };
 }
@@ -205,15 +192,17 @@ function magnitudeOf(layout: ColumnLayout | null): Magnitude {
 function openVectors(context: VectorContext, name: string, column: PackedColumn): StoredVectors {
   const { kernels } = context.arena;
   const block = context.perBlock((index) => column.load(index, context.offered));
-  const read =
-    column.kind === "coded" ? codedReader(context, column, block) : numberReader(context, column.kind, block);
-  const get = context.perVector<Vector>(read);
+  const terms = storedTerms(column, block);
+  // Generated loops read blocks in place, so many columns never need vectors.
+  let read: (() => Vector) | undefined;
+  const reader = () =>
+    column.kind === "coded" ? codedReader(context, column, block) : numberReader(context, terms, block);
+  const get = context.perVector(() => (read ??= reader())());
   const lookUp: StoredVectors["lookUp"] = (table, output) => {
     if (context.rows) return kernels.gatherBytes(table, (get() as CodedVector).ids.byteOffset, context.size, output);
     const { values, width, base } = block();
     kernels.lookUpBytes(values + context.start * width, width, context.size, table + Number(base), output);
   };
   const { type, multiValue, layout } = column;
-  const terms = storedTerms(column, block);
   return { name, type, multiValue, get, column, block, terms, magnitude: magnitudeOf(layout), lookUp };
 }

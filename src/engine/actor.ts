@@ -59,7 +59,13 @@ type Handler = (
 ) => Partial<Finished> | Promise<Partial<Finished>>;
 
 /** A task's shares of its query's memory. Whenever `collections` has risen, the actor collects its garbage. */
-export type TaskLimits = { maxStateBytes: number; maxBatchBytes: number; maxGarbageBytes: number; collections: number; cacheUser: CacheUser };
+export type TaskLimits = {
+  maxStateBytes: number;
+  maxBatchBytes: number;
+  maxGarbageBytes: number;
+  collections: number;
+  cacheUser: CacheUser;
+};
 
 /** The first element of `canceled` is shared with the main loop, which sets it. */
 export type Message<K extends TaskName = TaskName> = {

@@ -170,7 +170,9 @@ export class Execution implements AsyncDisposable {
     // The cache and other queries need the same disk.
     const { bavail, bsize } = await statfs(this.#spillFolder);
     if (spilled > bavail * bsize)
-      throw resourceLimit(`the query has spilled ${spilled} bytes, which is over half of the free space in ${this.services.spillDir}`);
+      throw resourceLimit(
+        `the query has spilled ${spilled} bytes, which is over half of the free space in ${this.services.spillDir}`,
+      );
   }
 
   /** The first reason given is the one that the query fails with. */

@@ -41,7 +41,8 @@ function roomForTable({ memory: { shares, reservedBytes }, services }: Execution
 async function partitions(execution: Execution, partitioning: SidePartitioning, rows: Rows): Promise<BatchRef[][]> {
   const all = indexesBelow(partitioning.parts).map((): BatchRef[] => []);
   await eachAhead(execution, loadsOf(execution, rows), async ({ inputs }) => {
-    for (const ref of (await execution.run("partitionSide", { ...partitioning, inputs })).outputs) all[ref.partition!]!.push(ref);
+    for (const ref of (await execution.run("partitionSide", { ...partitioning, inputs })).outputs)
+      all[ref.partition!]!.push(ref);
   });
   return all;
 }

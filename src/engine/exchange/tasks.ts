@@ -47,7 +47,12 @@ export function partitionedIfLarge(partial: Batch, partitioning: Partitioning | 
 }
 
 /** Partitions by a hash of columns that stand for the batch's keys, and are not kept. */
-export function partitionByColumns(batch: Batch, keys: BatchColumn[], seed: number, parts = MAX_PARTITIONS): BatchRef[] {
+export function partitionByColumns(
+  batch: Batch,
+  keys: BatchColumn[],
+  seed: number,
+  parts = MAX_PARTITIONS,
+): BatchRef[] {
   const columns = keys.map((key, index) => ({ ...key, name: `\0${index}` }));
   const partitions = partitionByKeys(withColumns(batch, columns), {
     by: columns.map(({ name }) => name),
@@ -76,7 +81,8 @@ export function shardOutputs(
   partitioning: Partitioning | null,
 ): BatchRef[] {
   const isLarge = (partial: unknown): boolean =>
-    isToPartition(partial, partitioning) || (isConcatenating(sink) && batchBytes(partial as Batch) > MAX_CONCATENATED_BYTES);
+    isToPartition(partial, partitioning) ||
+    (isConcatenating(sink) && batchBytes(partial as Batch) > MAX_CONCATENATED_BYTES);
   const large = found.filter(isLarge);
   const small = found.filter((partial) => !large.includes(partial));
   return [...large, ...(small.length > 1 ? [merge(small)] : small)].flatMap((partial) =>

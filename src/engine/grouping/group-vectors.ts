@@ -156,19 +156,16 @@ export function groupVectors(cursor: VectorCursor, grouping: Grouping): Groups {
       for (const own of onHeap) own.add(groups);
       cursor.advance();
       if (cursor.isDone()) break;
-      // A shard can stop only between blocks. Within one, serializing the states frees most of what they take.
-      if (cursor.block() === block) {
-        if (heapBytes() > heapLimit) break;
-        continue;
-      }
+      const isHeapFull = heapBytes() > heapLimit;
+      if (cursor.block() === block && !isHeapFull) continue;
       block = cursor.block();
-      isFull = grouping.isFull(finished + (coder.grows ? size : 0), block, heapBytes());
-      if (isFull || limits.hasGivenUp || coder.isOutdated()) break;
+      isFull = grouping.isFull(finished + (coder.grows ? size : 0), cursor.place(), heapBytes());
+      if (isFull || isHeapFull || limits.hasGivenUp || coder.isOutdated()) break;
     } while (!cursor.isDone());
 
     batches.push({ ...toBatch(cursor, keys, aggregators, { coder, states, size }), mayRepeat: isStriped });
     finished += batches.at(-1)!.rows;
-    if (isFull) return { batches, resumeAt: block };
+    if (isFull) return { batches, resumeAt: cursor.place() };
     if (limits.hasGivenUp && !cursor.isDone()) return { batches, resumeAt: block, hasGivenUp: true };
   }
   return { batches, resumeAt: undefined };

@@ -14,7 +14,7 @@ export type Grouping = {
   mayRepeatFrom: number;
   /** A table whose states take this much of the heap becomes a batch, and a new table starts. */
   maxHeapBytes?: number;
-  /** Asked between blocks, with the groups so far, the next block and the size of the states. True stops it there. */
+  /** Asked between blocks and tables, with the groups so far, where the rest start and the size of the states. True stops it there. */
   isFull: (groups: number, block: number, heapBytes: number) => boolean;
 };
 

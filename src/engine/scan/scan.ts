@@ -70,7 +70,10 @@ export function scanChunk(source: RowSource, sink: RowsSink, limit: number, cont
       columns: sink.outputs.map(({ column }) => column),
       positions: null,
       limit,
-      enough: { rows: sink.isReadWhole ? Infinity : CHUNK_ROWS, bytes: Math.min(CHUNK_BYTES, control.maxBatchBytes ?? Infinity) },
+      enough: {
+        rows: sink.isReadWhole ? Infinity : CHUNK_ROWS,
+        bytes: Math.min(CHUNK_BYTES, control.maxBatchBytes ?? Infinity),
+      },
       maxBatchBytes: control.maxBatchBytes,
     },
     control,

@@ -23,7 +23,10 @@ export type PreparedSql = PreparedQuery & {
 
 export type SqlText = Pick<SqlEnvironment, "parameters" | "context"> & { query: string };
 
-function environmentOf({ catalog, external, supervisors }: QueryServices, { parameters, context }: SqlText): SqlEnvironment {
+function environmentOf(
+  { catalog, external, supervisors }: QueryServices,
+  { parameters, context }: SqlText,
+): SqlEnvironment {
   const now = Date.now();
   const checkExternal = context.readOnly ? undefined : external?.check;
   return { parameters, context, now: () => now, checkExternal, ...sqlTables(catalog, now, supervisors) };

@@ -1,6 +1,5 @@
 // Packed values are unsigned offsets from a base, 0, 1, 2, 4 or 8 bytes wide. `rows` are 32-bit row numbers.
 import { lookUpBytes } from "./ranges";
-import { highLanes, lowLanes } from "./shared";
 
 function packAs<T>(values: usize, count: usize, base: i64, packed: usize): void {
   for (let i: usize = 0; i < count; i++) store<T>(packed + i * sizeof<T>(), load<i64>(values + i * 8) - base);
@@ -110,72 +109,12 @@ export function gatherBytes(bytes: usize, rows: usize, count: usize, output: usi
   lookUpBytes(rows, 4, count, bytes, output);
 }
 
-export function widenFloats(floats: usize, count: usize, output: usize): void {
-  for (let i: usize = 0; i < count; i += 2) {
-    v128.store(output + i * 8, f64x2.promote_low_f32x4(v128.load64_zero(floats + i * 4)));
-  }
-}
-
-// SIMD has no conversion from 64-bit integers. The doubles around 1.5 * 2^52 are one apart, so adding an integer below
-// 2^51 in size to that number's bits adds it to its value. A constant that is loaded stays in its register, where the
-// compiler would build a literal anew in each turn of a loop.
-const BIAS = memory.data<f64>([6755399441055744.0], 8);
-
-function quotients(biased: v128, less: v128, divisors: v128, divides: bool): v128 {
-  return divides ? f64x2.div(f64x2.sub(biased, less), divisors) : f64x2.sub(biased, less);
-}
-
-function widenToDoubles<T>(packed: usize, base: f64, count: usize, divisor: f64, divides: bool, output: usize): void {
-  const biases = v128.load64_splat(BIAS);
-  const less = f64x2.splat(load<f64>(BIAS) - base);
-  const divisors = f64x2.splat(divisor);
-  for (const end = output + count * 8; output < end; output += 64, packed += 8 * sizeof<T>()) {
-    const first = inline.always(loadFour<T>(packed));
-    const second = inline.always(loadFour<T>(packed + 4 * sizeof<T>()));
-    const a = v128.or(i64x2.extend_low_i32x4_u(first), biases);
-    const b = v128.or(i64x2.extend_high_i32x4_u(first), biases);
-    const c = v128.or(i64x2.extend_low_i32x4_u(second), biases);
-    const d = v128.or(i64x2.extend_high_i32x4_u(second), biases);
-    v128.store(output, inline.always(quotients(a, less, divisors, divides)));
-    v128.store(output, inline.always(quotients(b, less, divisors, divides)), 16);
-    v128.store(output, inline.always(quotients(c, less, divisors, divides)), 32);
-    v128.store(output, inline.always(quotients(d, less, divisors, divides)), 48);
-  }
-}
-
-function unpackDoublesAs<T>(packed: usize, base: f64, count: usize, divisor: f64, output: usize): void {
-  if (divisor === 1) inline.always(widenToDoubles<T>(packed, base, count, 1, false, output));
-  else inline.always(widenToDoubles<T>(packed, base, count, divisor, true, output));
-}
-
-/** `unpackLongs` and `decimalsToDoubles` in one pass, for offsets of up to four bytes from a base below 2^51 in size. */
-export function unpackDoubles(packed: usize, width: usize, base: f64, count: usize, divisor: f64, output: usize): void {
-  if (width === 0) fillLongs(output, count, reinterpret<i64>(base / divisor));
-  else if (width === 1) unpackDoublesAs<u8>(packed, base, count, divisor, output);
-  else if (width === 2) unpackDoublesAs<u16>(packed, base, count, divisor, output);
-  else unpackDoublesAs<u32>(packed, base, count, divisor, output);
-}
-
-/** Turns longs below 2^51 in size into doubles, in place, and divides them. */
-export function decimalsToDoubles(values: usize, count: usize, divisor: f64): void {
-  const biases = v128.load64_splat(BIAS);
-  const divisors = f64x2.splat(divisor);
-  for (const end = values + count * 8; values < end; values += 32) {
-    v128.store(values, inline.always(quotients(i64x2.add(v128.load(values), biases), biases, divisors, true)));
-    v128.store(values, inline.always(quotients(i64x2.add(v128.load(values, 16), biases), biases, divisors, true)), 16);
-  }
-}
-
 /** Copies 64-bit values, with `filler` in place of the masked ones. `output` may be `values`. */
 export function fillMasked(values: usize, mask: usize, count: usize, filler: i64, output: usize): void {
   const fillers = i64x2.splat(filler);
-  for (const end = mask + count; mask < end; mask += 8, values += 64, output += 64) {
-    const halves = v128.load8x8_s(mask);
-    const low = v128.shuffle<u16>(halves, halves, 0, 0, 1, 1, 2, 2, 3, 3);
-    const high = v128.shuffle<u16>(halves, halves, 4, 4, 5, 5, 6, 6, 7, 7);
-    v128.store(output, v128.bitselect(fillers, v128.load(values), inline.always(lowLanes(low))));
-    v128.store(output, v128.bitselect(fillers, v128.load(values, 16), inline.always(highLanes(low))), 16);
-    v128.store(output, v128.bitselect(fillers, v128.load(values, 32), inline.always(lowLanes(high))), 32);
-    v128.store(output, v128.bitselect(fillers, v128.load(values, 48), inline.always(highLanes(high))), 48);
+  for (const end = mask + count; mask < end; mask += 4, values += 32, output += 32) {
+    const four = i32x4.extend_low_i16x8_s(v128.load8x8_s(mask));
+    v128.store(output, v128.bitselect(fillers, v128.load(values), i64x2.extend_low_i32x4_s(four)));
+    v128.store(output, v128.bitselect(fillers, v128.load(values, 16), i64x2.extend_high_i32x4_s(four)), 16);
   }
 }

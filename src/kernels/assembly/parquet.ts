@@ -38,6 +38,15 @@ export function findByteArrays(at: usize, end: usize, count: usize, spans: usize
   return true;
 }
 
+export function widenFloats(floats: usize, count: usize, output: usize): void {
+  for (let i: usize = 0; i < count; i++) store<f64>(output + i * 8, load<f32>(floats + i * 4));
+}
+
+/** Turns longs into doubles, in place, and divides them. */
+export function decimalsToDoubles(values: usize, count: usize, divisor: f64): void {
+  for (const end = values + count * 8; values < end; values += 8) store<f64>(values, f64(load<i64>(values)) / divisor);
+}
+
 export function widenInts(ints: usize, count: usize, output: usize): void {
   for (let i: usize = 0; i < count; i++) store<i64>(output + i * 8, <i64>load<i32>(ints + i * 4));
 }

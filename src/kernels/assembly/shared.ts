@@ -4,15 +4,6 @@ export function narrowToBytes(a: v128, b: v128, c: v128, d: v128): v128 {
   return i8x16.narrow_i16x8_s(i16x8.narrow_i32x4_s(a, b), i16x8.narrow_i32x4_s(c, d));
 }
 
-/** The first two, and the last two, of a mask's four 32-bit lanes, as 64-bit ones. */
-export function lowLanes(mask: v128): v128 {
-  return v128.shuffle<u32>(mask, mask, 0, 0, 1, 1);
-}
-
-export function highLanes(mask: v128): v128 {
-  return v128.shuffle<u32>(mask, mask, 2, 2, 3, 3);
-}
-
 // A text is given here by the address of its 64 bits: see texts.ts.
 
 export function startOf(text: usize): usize {
