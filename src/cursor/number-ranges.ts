@@ -1,7 +1,10 @@
 // Testing longs against sorted ranges, by whichever way suits how many and how wide the ranges are.
 import type { Arena } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
+import { Loop } from "../kernels/loop.ts";
+import { element, i32, load, maskByte, op, parameter, POSITION, select, TRUE } from "../kernels/terms.ts";
 import { packRanges, type NumberRange, type NumberRanges, type PackedRanges } from "./predicate.ts";
+import { packedLong } from "./stored-terms.ts";
 import { VECTOR_ROWS } from "./vectors.ts";
 
 /** Writes to `hits` which of `count` values, packed as a block's are, lie in the ranges. */
@@ -15,13 +18,12 @@ const MAX_PASS_BYTES = 32;
 /** A table with a byte for each number between the first range and the last must stay in the processor's cache. */
 const MAX_TABLE_BYTES = 2n ** 21n;
 const MAX_TABLE_BITS = 2n ** 25n;
+const MAX_BYTE_FLAGS = 2 ** 18;
 const MAX_SIEVED_VALUES = 2 ** 18;
 /** The sieve is a Bloom filter with one hash. This many bytes for each value keep false positives rare. */
 const SIEVE_BYTES_PER_VALUE = 32;
 /** A short list can afford a sparser sieve than that. */
 const MIN_SIEVE_BITS = 15;
-/** A table has this many zeros on either side, so that values of up to two bytes need no check of their bounds. */
-const TABLE_MARGIN = 2 ** 16;
 
 /** The ranges as offsets from a base, cut to what the width can hold. Eight bytes hold any long, wrapped around. */
 export function packedPasses(
@@ -48,29 +50,53 @@ function byPasses({ kernels }: Arena, ranges: readonly NumberRange[], width: num
   };
 }
 
-function byTable(arena: Arena, { mins, maxes }: PackedRanges): RangeTest {
-  const { kernels } = arena;
-  const first = mins[0]!;
-  const size = Number(maxes.at(-1)! - first) + 1;
-  const table = arena.zeros(size + 2 * TABLE_MARGIN) + TABLE_MARGIN;
-  for (let i = 0; i < mins.length; i++)
-    arena.memory.fill(0xff, table + Number(mins[i]! - first), table + Number(maxes[i]! - first) + 1);
+/** Looks values up in a table of flags for the `size` numbers from `first` on. The flag after those is not set. */
+function lookingUp(table: Ptr, first: bigint, size: number, isBytes: boolean): RangeTest {
+  const now = { values: 0, hits: 0, bias: 0n };
+  const loops = new Map<number, Loop>();
+  function loopFor(width: number): Loop {
+    const [start, last] = [parameter("i32", () => table), parameter("i64", () => BigInt(size))];
+    const offset = packedLong(
+      width,
+      parameter("i32", () => now.values),
+      parameter("i64", () => now.bias),
+    );
+    const at = op("i32.wrap_i64", select(op("i64.le_u", offset, last), offset, last));
+    const byte = load("byte", op("i32.add", start, isBytes ? at : op("i32.shr_u", at, i32(3))));
+    const flag = isBytes ? byte : maskByte(op("i32.and", op("i32.shr_u", byte, op("i32.and", at, i32(7))), TRUE));
+    return new Loop([
+      {
+        target: element(
+          "byte",
+          parameter("i32", () => now.hits),
+          POSITION,
+        ),
+        value: flag,
+      },
+    ]);
+  }
   return (width, base) => {
-    const bias = base - first;
-    if (width > 2) return (values, count, hits) => kernels.lookUpClamped(values, width, count, bias, table, size, hits);
-    const start = table + Math.min(Math.max(Number(bias), -TABLE_MARGIN), size);
-    return (values, count, hits) => kernels.lookUpBytes(values, width, count, start, hits);
+    const bias = BigInt.asIntN(64, base - first);
+    if (!loops.has(width)) loops.set(width, loopFor(width));
+    return (values, count, hits) => {
+      [now.values, now.hits, now.bias] = [values, hits, bias];
+      loops.get(width)!.run({ rows: 0, start: 0, size: count }, 0);
+    };
   };
 }
 
-/** For a long list of single values, such as a join's keys: a bit for each number is quick to fill, and stays in the cache. */
-function byBits(arena: Arena, { mins: points }: PackedRanges): RangeTest {
-  const [{ kernels }, first] = [arena, points[0]!];
-  const size = Number(points.at(-1)! - first) + 1;
-  const bits = arena.zeros((size >>> 3) + 1);
-  arena.scope(() => kernels.setPointBits(arena.copyIn(points), points.length, first, bits));
-  return (width, base) => (values, count, hits) =>
-    kernels.lookUpBits(values, width, count, BigInt.asIntN(64, base - first), bits, size, hits);
+/** A flag for each number from the first range to the last. It is a bit if bytes would not stay in the processor's cache. */
+function byTable(arena: Arena, { mins, maxes }: PackedRanges): RangeTest {
+  const first = mins[0]!;
+  const size = Number(maxes.at(-1)! - first) + 1;
+  const isBytes = mins !== maxes || size <= MAX_BYTE_FLAGS;
+  const table = arena.zeros((isBytes ? size : size >>> 3) + 1);
+  if (mins === maxes)
+    arena.scope(() => arena.kernels.flagPoints(arena.copyIn(mins), mins.length, first, isBytes, table));
+  else
+    for (const [i, min] of mins.entries())
+      arena.memory.fill(0xff, table + Number(min - first), table + Number(maxes[i]! - first) + 1);
+  return lookingUp(table, first, size, isBytes);
 }
 
 function bySearch(arena: Arena, ranges: PackedRanges): RangeTest {
@@ -94,8 +120,10 @@ function bySearch(arena: Arena, ranges: PackedRanges): RangeTest {
 
 function manyRanges(arena: Arena, ranges: PackedRanges): RangeTest {
   const span = ranges.maxes.at(-1)! - ranges.mins[0]!;
-  const isBitList = ranges.mins === ranges.maxes && span < MAX_TABLE_BITS;
-  const test = (isBitList ? byBits : span < MAX_TABLE_BYTES ? byTable : bySearch)(arena, ranges);
+  const test = (span < (ranges.mins === ranges.maxes ? MAX_TABLE_BITS : MAX_TABLE_BYTES) ? byTable : bySearch)(
+    arena,
+    ranges,
+  );
   if (!ranges.isInverted) return test;
   return (width, base) => {
     const mark = test(width, base);

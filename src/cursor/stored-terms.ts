@@ -8,6 +8,9 @@ export type StoredTerms = { value: Term; isNull: Term };
 
 const OFFSETS: Record<number, Access> = { 1: "u8", 2: "u16", 4: "u32", 8: "i64" };
 
+export const packedLong = (width: number, offsets: Term, base: Term): Term =>
+  width === 0 ? base : op("i64.add", element(OFFSETS[width]!, offsets, ROW), base);
+
 /** A block's encoding as one number: its width in the low four bits, its form in the next two, and whether it has a scale. */
 const encodingOf = ({ width, form, scale }: PackedBlock): number =>
   width | (FORMS.indexOf(form) << 4) | (Math.sign(scale) << 6);
@@ -16,7 +19,7 @@ function decoded(encoding: number, values: Term, base: Term, divisor: Term): Ter
   const [width, form, hasScale] = [encoding & 15, FORMS[(encoding >> 4) & 3], encoding >> 6 === 1];
   if (form === "float32") return op("f64.promote_f32", element("f32", values, ROW));
   if (form === "float64") return element("f64", values, ROW);
-  const long = width === 0 ? base : op("i64.add", element(OFFSETS[width]!, values, ROW), base);
+  const long = packedLong(width, values, base);
   if (form === "offsets") return long;
   return hasScale ? op("f64.div", op("f64.convert_i64_s", long), divisor) : op("f64.convert_i64_s", long);
 }

@@ -85,19 +85,25 @@ function gatherWords(from: Int32Array, rows: Uint32Array, to: Int32Array): void 
 
 /** If the result `isTemporary`, it is in the arena, and may share a dictionary with `data`. */
 function takeData(data: ColumnData, rows: Uint32Array, isTemporary: boolean): ColumnData {
-  const { length } = rows;
+  const [{ length }, arena] = [rows, threadArena()];
   if (data.kind === "coded") {
     const { dictionary, ids: from } = data;
     const gathered = (): CodedData => {
-      const ids = threadArena().array(Uint32Array, length);
-      for (let i = 0; i < length; i++) ids[i] = from[rows[i]!]!;
+      const ids = arena.array(Uint32Array, length);
+      if (arena.holds(from))
+        arena.scope(() => arena.kernels.gatherIds(from.byteOffset, 4, 0, arena.locate(rows), length, ids.byteOffset));
+      else for (let i = 0; i < length; i++) ids[i] = from[rows[i]!]!;
       return { ...data, ids };
     };
     const isSmall = dictionary.bytes.length + dictionary.offsets.byteLength <= SMALL_DICTIONARY_BYTES;
     return isTemporary && isSmall ? gathered() : withArena(() => extractEntries(asOnePage(dictionary), gathered().ids));
   }
-  const to = isTemporary ? threadArena().array(Int32Array, 2 * length) : new Int32Array(2 * length);
-  gatherWords(wordsOf(data), rows, to);
+  const to = isTemporary ? arena.array(Int32Array, 2 * length) : new Int32Array(2 * length);
+  if (isTemporary && arena.holds(data.values))
+    arena.scope(() =>
+      arena.kernels.gatherLongs(data.values.byteOffset, 8, 0n, arena.locate(rows), length, to.byteOffset),
+    );
+  else gatherWords(wordsOf(data), rows, to);
   const [from, nulls] = [data.nulls, data.nulls && new Uint8Array(length)];
   if (nulls) for (let i = 0; i < length; i++) nulls[i] = from![rows[i]!]!;
   const values = new (data.kind === "long" ? BigInt64Array : Float64Array)(

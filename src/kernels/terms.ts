@@ -26,6 +26,7 @@ export const OPCODES = {
   "i32.mul": [0x6c],
   "i32.and": [0x71],
   "i32.or": [0x72],
+  "i32.shr_u": [0x76],
   "i64.add": [0x7c],
   "i64.sub": [0x7d],
   "i64.mul": [0x7e],
@@ -146,6 +147,8 @@ export function needVectors(terms: readonly Term[]): boolean {
   }
   return false;
 }
+
+export const maskByte = (condition: Term): Term => op("i32.sub", FALSE, condition);
 
 export const not = (a: Term): Term => (a === TRUE ? FALSE : a === FALSE ? TRUE : op("i32.eqz", a));
 

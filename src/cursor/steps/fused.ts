@@ -5,11 +5,10 @@ import {
   and,
   element,
   FALSE,
-  i32,
   isMasked,
   load,
+  maskByte,
   not,
-  op,
   or,
   parameter,
   POSITION,
@@ -49,8 +48,6 @@ export function termsOf(context: VectorContext, step: Step): StepTerms {
   if (!step.terms || step.terms.size > MAX_FUSED_STEPS) step.terms = termsOfVectors(context, step);
   return step.terms;
 }
-
-const maskByte = (condition: Term): Term => op("i32.sub", i32(0), condition);
 
 /** The stores that write a condition to a mask, and to `found` whether it holds for any row. */
 function maskStores(condition: Term, mask: Ptr, found: Ptr): Store[] {

@@ -14,9 +14,9 @@ import { sharedBytes, sortedLongList, valueList } from "../../expression/filters
 import { longBounds, scratch, withArena } from "../../kernels/arena.ts";
 import type { KeyBounds } from "../../plan/key-filters.ts";
 import type { Join } from "../../plan/stage.ts";
-import { longColumnOf, withConcatenated } from "../batches.ts";
+import { withConcatenated } from "../batches.ts";
 import { openBatch, totalRows, type BatchRef } from "../exchange/batch-ref.ts";
-import { buildHashTable, bytesOfTable, rankKeys, type HashTable } from "./hash-table.ts";
+import { buildHashTable, bytesOfTable, rankKeys, type HashTable, type KeyRanks } from "./hash-table.ts";
 import { keyColumn, keyWords, singleValued } from "./keys.ts";
 
 export type BuildSide = {
@@ -55,8 +55,9 @@ function sharedData(data: ColumnData): ColumnData {
 }
 
 /** The distinct values of a LONG column, ascending. Undefined if listing them would take a long sort. */
-function distinctLongs(data: LongData, rows: number): BigInt64Array | undefined {
-  const ranks = rankKeys(keyWords([{ data, matchesNull: false }], rows), rows, (length) => scratch(Int32Array, length));
+function distinctLongs(data: LongData, rows: number, known: KeyRanks | null): BigInt64Array | undefined {
+  const ranks =
+    known ?? rankKeys(keyWords([{ data, matchesNull: false }], rows), rows, (length) => scratch(Int32Array, length));
   if (!ranks) {
     const sorted =
       rows > MAX_SORTED_KEYS
@@ -67,21 +68,24 @@ function distinctLongs(data: LongData, rows: number): BigInt64Array | undefined 
             .sort();
     return sorted?.filter((value, index) => value !== sorted[index - 1]);
   }
-  const [{ counts, least }, keys] = [ranks, scratch(Int32Array, ranks.keys)];
-  for (let at = 0, count = 0; at < counts.length; at += 2)
-    for (let bits = counts[at]!; bits !== 0; bits &= bits - 1)
-      keys[count++] = least + at * 16 + 31 - Math.clz32(bits & -bits);
-  return (longColumnOf("", keys).data as LongData).values;
+  const [{ counts, least }, keys] = [ranks, scratch(BigInt64Array, ranks.keys)];
+  const words = new Int32Array(keys.buffer, keys.byteOffset, 2 * keys.length);
+  for (let at = 0, word = 0; at < counts.length; at += 2) {
+    for (let bits = counts[at]!; bits !== 0; bits &= bits - 1, word += 2)
+      words[word + 1] = (words[word] = least + at * 16 + 31 - Math.clz32(bits & -bits)) >> 31;
+  }
+  return keys;
 }
 
-function boundsOf({ type, data }: BatchColumn, rows: number): KeyBounds | null {
+/** `ranks` are those of this key, if the table has them. */
+function boundsOf({ type, data }: BatchColumn, rows: number, ranks: KeyRanks | null): KeyBounds | null {
   if (data.kind === "coded") {
     const [entry, size] = [entryReader(data.dictionary), dictionarySize(data.dictionary)];
     const values = size > MAX_SORTED_KEYS ? null : valueList(indexesBelow(size).slice(1).map(entry));
     return { type, least: entry(Math.min(1, size - 1)), greatest: entry(size - 1), values };
   }
   if (data.kind === "double") return null;
-  const keys = distinctLongs(data, rows);
+  const keys = ranks && ranks.keys > MAX_LISTED_KEYS ? undefined : distinctLongs(data, rows, ranks);
   // Nulls are held as zeros, which only widen the bounds.
   const [least = null, greatest = null] = keys
     ? [keys[0], keys.at(-1)]
@@ -111,7 +115,9 @@ export function buildSide({ join, inputs, wantsBounds }: { join: Join; inputs: B
     bytes: batchBytes(batch) + bytesOfTable(table),
   };
   const bounds = join.keys.map((key) =>
-    wantsBounds && !key.matchesNull ? boundsOf(keyColumn(batch, key.build, key), rows) : null,
+    wantsBounds && !key.matchesNull
+      ? boundsOf(keyColumn(batch, key.build, key), rows, join.keys.length === 1 ? table.ranks : null)
+      : null,
   );
   return { side, bounds };
 }

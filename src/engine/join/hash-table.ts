@@ -53,18 +53,17 @@ export function rankKeys({ words, width, skipped }: KeyWords, rows: number, allo
   return { least, counts, keys };
 }
 
-/** Each row's rank among the keys, or -1 if it has none of them. */
+/** Each row's rank among the keys, counted from 1, or 0 if it has none of them. */
 function ranksOf({ least, counts }: KeyRanks, { words, width, skipped }: KeyWords, rows: number): Int32Array {
   const [ranks, range] = [scratch(Int32Array, rows), counts.length * 16];
   for (let row = 0; row < rows; row++) {
     const key = words[row * width]!;
     const offset = key - least;
-    ranks[row] = -1;
     if (offset < 0 || offset >= range || (width === 2 && words[2 * row + 1] !== key >> 31)) continue;
     const bits = counts[2 * (offset >>> 5)]!;
-    if (((bits >>> offset) & 1) !== 0) ranks[row] = counts[2 * (offset >>> 5) + 1]! + countBits(bits & ~(-1 << offset));
+    ranks[row] = -((bits >>> offset) & 1) & (counts[2 * (offset >>> 5) + 1]! + countBits(bits << ~offset));
   }
-  if (skipped) for (let row = 0; row < rows; row++) if (skipped[row] !== 0) ranks[row] = -1;
+  if (skipped) for (let row = 0; row < rows; row++) if (skipped[row] !== 0) ranks[row] = 0;
   return ranks;
 }
 
@@ -97,7 +96,7 @@ function placeOf(heads: Int32Array, known: Int32Array, { words, width }: KeyWord
 
 export function buildHashTable(keys: KeyWords, rows: number, allocate: Allocate): HashTable {
   const [{ words, skipped }, ranks, next] = [keys, rankKeys(keys, rows, allocate), allocate(rows + 1)];
-  const heads = allocate(ranks ? ranks.keys : 2 * capacityFor(rows));
+  const heads = allocate(ranks ? ranks.keys + 1 : 2 * capacityFor(rows));
   const found = ranks ? ranksOf(ranks, keys, rows) : hashesOf(keys, rows);
   let isUnique = true;
   // Going backwards leaves each chain in the order of its rows.
@@ -120,7 +119,7 @@ export function firstMatches(table: HashTable, keys: KeyWords, rows: number): In
   const [{ heads }, { skipped }] = [table, keys];
   if (table.ranks) {
     const found = ranksOf(table.ranks, keys, rows);
-    for (let row = 0; row < rows; row++) found[row] = found[row]! < 0 ? 0 : heads[found[row]!]!;
+    for (let row = 0; row < rows; row++) found[row] = heads[found[row]!]!;
     return found;
   }
   const [found, known] = [hashesOf(keys, rows), table.words];

@@ -1,6 +1,6 @@
 // The values of an `in` or `inType` filter. A filter is copied to a thread for every segment and every shard, so a long
 // list is packed once into shared memory, and each thread caches what it derives from it.
-import { createHash, randomUUID } from "node:crypto";
+import { hash } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import { LRUCache } from "lru-cache";
 import { compareValues, type Value } from "../../core/values.ts";
@@ -13,6 +13,16 @@ export type ValueList = Value[] | PackedList;
 
 /** A list up to this long costs less to copy than to pack. */
 export const MAX_UNPACKED = 1024;
+
+/** A smaller list is copied with its messages, since shared memory is freed late and keeps plans from being reused. */
+const MIN_SHARED_BYTES = 2 ** 15;
+
+function packed(values: BigInt64Array | Uint8Array, length: number, hasNull: boolean): PackedList {
+  const own = new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
+  const bytes = own.length < MIN_SHARED_BYTES ? own.slice() : sharedBytes(own);
+  const isLongs = values instanceof BigInt64Array;
+  return { bytes, isLongs, length, hasNull, digest: `${isLongs} ${hasNull} ${hash("sha256", bytes, "base64")}` };
+}
 
 /** A copy that threads share when it is posted to them. */
 export function sharedBytes({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Array<SharedArrayBuffer> {
@@ -27,16 +37,12 @@ export function valueList(values: Value[]): ValueList {
   const hasNull = values.includes(null);
   const present = hasNull ? values.filter((value) => value !== null) : values;
   const isLongs = present.every((value) => typeof value === "bigint" && fitsLong(value));
-  const bytes = sharedBytes(isLongs ? new BigInt64Array(present as bigint[]).sort() : serialize(present));
-  const digest = createHash("sha256").update(`${isLongs} ${hasNull}`).update(bytes).digest("base64");
-  return { bytes, isLongs, length: values.length, hasNull, digest };
+  return packed(isLongs ? new BigInt64Array(present as bigint[]).sort() : serialize(present), values.length, hasNull);
 }
 
-/** For longs that are distinct and in order. A packed list's digest need only differ from those of other lists. */
+/** For longs that are distinct and in order. */
 export const sortedLongList = (longs: BigInt64Array): ValueList =>
-  longs.length <= 32
-    ? [...longs]
-    : { bytes: sharedBytes(longs), isLongs: true, length: longs.length, hasNull: false, digest: randomUUID() };
+  longs.length <= 32 ? [...longs] : packed(longs, longs.length, false);
 
 /** Copies, since the bytes may not be aligned once they have come from another node. */
 export const packedLongs = ({ bytes }: PackedList): BigInt64Array => new BigInt64Array(new Uint8Array(bytes).buffer);
@@ -56,7 +62,7 @@ export const sortedList = (values: Value[]): ValueList =>
 
 /** The cache's size is counted in values. Entries expire soon, since most lists serve one query. */
 const derivations = new LRUCache<string, { result: unknown }>({
-  maxSize: 2 ** 24,
+  maxSize: 2 ** 22,
   ttl: 5000,
   ttlAutopurge: true,
   updateAgeOnGet: true,

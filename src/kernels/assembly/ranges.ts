@@ -144,26 +144,6 @@ export function confirmRanges(
   }
 }
 
-function lookUpClampedAs<T>(values: usize, count: usize, bias: u64, table: usize, last: u64, hits: usize): void {
-  for (const end = hits + count; hits < end; hits++, values += sizeof<T>()) {
-    store<u8>(hits, load<u8>(table + <usize>min<u64>(<u64>load<T>(values) + bias, last)));
-  }
-}
-
-/** Gives each value, of four or eight bytes, the table's byte at `value + bias`, or at `last` if that is outside it. */
-export function lookUpClamped(
-  values: usize,
-  width: usize,
-  count: usize,
-  bias: i64,
-  table: usize,
-  last: u32,
-  hits: usize,
-): void {
-  if (width === 4) lookUpClampedAs<u32>(values, count, bias, table, last, hits);
-  else lookUpClampedAs<u64>(values, count, bias, table, last, hits);
-}
-
 function lookUpAs<T>(values: usize, count: usize, table: usize, hits: usize): void {
   const end = hits + count;
   for (let bytes = i8x16.splat(0); hits + 8 <= end; hits += 8, values += 8 * sizeof<T>()) {
@@ -188,38 +168,11 @@ export function lookUpBytes(values: usize, width: usize, count: usize, table: us
   else lookUpAs<u32>(values, count, table, hits);
 }
 
-/** Sets the bit of each of `count` longs, counted from `first`. */
-export function setPointBits(points: usize, count: usize, first: i64, bits: usize): void {
+/** Sets a flag for each of `count` longs, counted from `first`: a whole byte of the table, or else a bit. */
+export function flagPoints(points: usize, count: usize, first: i64, isBytes: bool, table: usize): void {
   for (const end = points + count * 8; points < end; points += 8) {
     const offset = <usize>(load<i64>(points) - first);
-    const byte = bits + (offset >> 3);
-    store<u8>(byte, load<u8>(byte) | (u8(1) << u8(offset & 7)));
-  }
-}
-
-function lookUpBitsAs<T>(values: usize, count: usize, bias: i64, bits: usize, last: u64, hits: usize): void {
-  for (const end = hits + count; hits < end; hits++, values += sizeof<T>()) {
-    const offset = <u32>min<u64>(<u64>(<i64>load<T>(values) + bias), last);
-    store<u8>(hits, <u8>(0 - (((<u32>load<u8>(bits + (offset >> 3))) >> (offset & 7)) & 1)));
-  }
-}
-
-/** As `lookUpClamped`, for values of any width, in a table of bits. */
-export function lookUpBits(
-  values: usize,
-  width: usize,
-  count: usize,
-  bias: i64,
-  bits: usize,
-  last: u32,
-  hits: usize,
-): void {
-  if (width === 1) lookUpBitsAs<u8>(values, count, bias, bits, last, hits);
-  else if (width === 2) lookUpBitsAs<u16>(values, count, bias, bits, last, hits);
-  else if (width === 4) lookUpBitsAs<u32>(values, count, bias, bits, last, hits);
-  else if (width === 8) lookUpBitsAs<u64>(values, count, bias, bits, last, hits);
-  else {
-    const offset = <u32>min<u64>(<u64>bias, last);
-    memory.fill(hits, <u8>(0 - (((<u32>load<u8>(bits + (offset >> 3))) >> (offset & 7)) & 1)), count);
+    if (isBytes) store<u8>(table + offset, 0xff);
+    else store<u8>(table + (offset >> 3), load<u8>(table + (offset >> 3)) | (u8(1) << u8(offset & 7)));
   }
 }
