@@ -24,6 +24,7 @@ export async function openDuckDb(file, { threads, isReadOnly = true }) {
   const textOf = (query) => query.duckDb ?? query.sql;
   return {
     connection,
+    connect: () => instance.connect(),
     checkerOf: async (query) => answerChecker(query, (await connection.runAndReadAll(textOf(query))).getRowsJS()),
     /** Times a query until DuckDB holds its whole result. No JavaScript value is made of it. */
     async run(query) {

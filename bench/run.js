@@ -3,13 +3,14 @@ import { availableParallelism, cpus } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { busy } from "./parts/busy.js";
+import { clients } from "./parts/clients.js";
 import { cold } from "./parts/cold.js";
 import { memory } from "./parts/memory.js";
 import { rows, threads } from "./parts/scaling.js";
 import { joins, warm } from "./parts/warm.js";
 import { QUERIES, queriesNamed } from "./queries/index.js";
 
-const PARTS = { warm, joins, cold, threads, rows, busy, memory };
+const PARTS = { warm, joins, cold, threads, rows, clients, busy, memory };
 
 const USAGE = `npm run bench -- [--parts a,b] [--only a,b] [--rows N] [--runs N] [--threads N] [--reuse] [--cache DIR] [--profile DIR]
   --parts    any of ${Object.keys(PARTS).join(", ")}

@@ -100,8 +100,7 @@ export const threadBlockCache = (): BlockCache =>
 /** Reads pinned files through this thread's cache. */
 export class CachingReader extends PinnedReader {
   /** The file's address in the cache, or 0 if it has to be read. */
-  locate(fileId: number): Ptr {
-    const { path, offset, length } = this.extentOf(fileId);
+  locate(fileId: number, { path, offset, length } = this.extentOf(fileId)): Ptr {
     return threadBlockCache().locate(path, offset, length, (address) =>
       super.readPart(fileId, 0, length, threadArena().memory, address),
     );

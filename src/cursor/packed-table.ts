@@ -98,11 +98,9 @@ export function packHolder(
     const buffer = blockBuffer(arena, Math.min(rows, blockRows));
     const load: PackedColumn["load"] = (block, wanted) => {
       const fileId = layout.firstFile + block;
-      return blockAt(
-        arena,
-        reader.locate(fileId) || readBlock(arena, reader, fileId, buffer, wanted),
-        reader.length(fileId),
-      );
+      const extent = reader.extentOf(fileId);
+      const address = reader.locate(fileId, extent) || readBlock(arena, reader, fileId, buffer, wanted);
+      return blockAt(arena, address, extent.length);
     };
     const hasNullFlags = layout.kind !== "coded" && layout.nullCounts.some((count) => count > 0);
     return { ...opened, kind: layout.kind, hasNullFlags, load, texts: textLoader(arena, reader, layout) };

@@ -103,6 +103,13 @@ describe("aggregates", () => {
   const numbers = (count: number): string =>
     `(SELECT TIMESTAMP_TO_MILLIS(t) AS n FROM UNNEST(DATE_EXPAND(1, ${count}, 'PT0.001S')) AS u(t))`;
 
+  test("a running median of many rows, in two partitions", async () => {
+    // The median of 1, 3, … n is (1 + n) / 2, and that of 2, 4, … n is (2 + n) / 2.
+    const median = "MEDIAN(n) OVER (PARTITION BY MOD(n, 2) ORDER BY n) AS m";
+    const sql = `SELECT COUNT(*) FROM (SELECT n, ${median} FROM ${numbers(100_000)}) WHERE 2 * m = n + 2 - MOD(n, 2)`;
+    expect(await rows(sql)).toEqual([[100_000]]);
+  });
+
   test("a percentile's rank is not moved by rounding", async () => {
     expect(await column(`SELECT PERCENTILE_DISC(0.07) WITHIN GROUP (ORDER BY n) FROM ${numbers(100)}`)).toEqual([7]);
   });

@@ -28,14 +28,13 @@ import {
   stateType,
 } from "../../expression/aggregators/index.ts";
 import type { Aggregator } from "../../expression/aggregators/model.ts";
+import type { Options } from "../../expression/aggregators/percentile.ts";
 import { columnExpr, exprColumns } from "../../expression/ast.ts";
 import { scratch } from "../../kernels/arena.ts";
 import type { WindowCall } from "../../plan/window.ts";
 import { doublesOf, longColumnOf } from "../batches.ts";
-import type { Sorted } from "./frames.ts";
-
-/** The frames of consecutive rows: each from its start up to its end. */
-export type Frames = { starts: Int32Array; ends: Int32Array };
+import type { Frames, Sorted } from "./frames.ts";
+import { framePercentiles } from "./percentiles.ts";
 
 /** `keep` stores the aggregate so far as that of the suffix from `row`. `emit` is given -1 if the front is empty. */
 type Stacks = {
@@ -177,8 +176,14 @@ export function aggregateFrames(
   statesBeyond: ((index: number) => Value[]) | undefined,
   control: CursorControl,
 ): BatchColumn {
-  const numeric = statesBeyond ? undefined : numericAggregate(sorted.batch, aggregator, frames, name);
+  const [{ batch }, schema] = [sorted, { name, type: resultType(aggregator), multiValue: false }];
+  const numeric = statesBeyond ? undefined : numericAggregate(batch, aggregator, frames, name);
   if (numeric) return numeric;
+  const input = findColumn(batch, aggregatorColumns(aggregator)[0]!);
+  if (!statesBeyond && input && input.data.kind !== "coded" && aggregator.type.endsWith("Percentile")) {
+    const counted = countedRows(batch, aggregator, input.data.nulls);
+    return columnOfValues(schema, framePercentiles(input, counted, frames, aggregator as Aggregator & Options));
+  }
   const [rows, merge, counted] = [rowAggregator(sorted, aggregator), mergerOfStates(aggregator), heapBudget()];
   const [suffixes, results] = [new Map<number, Value>(), [] as Value[]];
   const countedSuffix = heapBudget();
@@ -192,5 +197,5 @@ export function aggregateFrames(
       results.push(counted(finalizeState(aggregator, merge(states))));
     },
   });
-  return columnOfValues({ name, type: resultType(aggregator), multiValue: false }, results);
+  return columnOfValues(schema, results);
 }

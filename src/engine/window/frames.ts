@@ -95,3 +95,6 @@ export function edgesOf(sorted: Sorted, window: WindowStep, bound: FrameBound, i
     edges[row - range.from] = Math.min(Math.max(edgeOf(row), starts[row]!), ends[row]!);
   return edges;
 }
+
+/** The frames of consecutive rows: each from its start up to its end. */
+export type Frames = { starts: Int32Array; ends: Int32Array };

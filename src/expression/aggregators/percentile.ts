@@ -7,7 +7,7 @@ import { checkStateBytes, malformed, newState, stateBody, type Family } from "..
 import { parseInput, stateMerger, valueAdder } from "./inputs.ts";
 import type { Accumulator, AggregatorKind } from "./model.ts";
 
-type Options = { fraction: number; discrete: boolean; descending: boolean };
+export type Options = { fraction: number; discrete: boolean; descending: boolean };
 
 /** The first `size` bytes are in use. */
 type Numbers = { bytes: Buffer; size: number };
@@ -32,15 +32,20 @@ function readNumbers(bytes: Uint8Array, family: Family): Buffer {
   return body;
 }
 
-function valueAt(sorted: Float64Array | BigInt64Array, { fraction, discrete, descending }: Options): number | bigint {
-  const { length } = descending ? sorted.reverse() : sorted;
+/** The percentile of `length` values. `ascending` gives the one at an index of their ascending order. */
+export function percentileOf(
+  length: number,
+  ascending: (index: number) => number | bigint,
+  { fraction, discrete, descending }: Options,
+): number | bigint {
+  const sorted = (index: number): number | bigint => ascending(descending ? length - 1 - index : index);
   if (discrete) {
     // The product can round up past a whole number, as 0.07 * 100 does.
     const rank = Math.ceil(fraction * length);
-    return sorted[Math.max((rank - 1) / length >= fraction ? rank - 2 : rank - 1, 0)]!;
+    return sorted(Math.max((rank - 1) / length >= fraction ? rank - 2 : rank - 1, 0));
   }
   const position = fraction * (length - 1);
-  const [below, above] = [Number(sorted[Math.floor(position)]), Number(sorted[Math.ceil(position)])];
+  const [below, above] = [Number(sorted(Math.floor(position))), Number(sorted(Math.ceil(position)))];
   const share = position % 1;
   if (share === 0 || below === above) return below;
   return Number.isFinite(above - below) ? below + share * (above - below) : (1 - share) * below + share * above;
@@ -87,7 +92,8 @@ export function percentile(type: "LONG" | "DOUBLE"): AggregatorKind<Options> {
       if (state === null) return null;
       // The copy aligns the numbers, and keeps the sort from changing the state.
       const { buffer } = new Uint8Array(readNumbers(state as Uint8Array, family));
-      return valueAt((type === "LONG" ? new BigInt64Array(buffer) : new Float64Array(buffer)).sort(), options);
+      const sorted = (type === "LONG" ? new BigInt64Array(buffer) : new Float64Array(buffer)).sort();
+      return percentileOf(sorted.length, (index) => sorted[index]!, options);
     },
   };
 }
