@@ -50,8 +50,18 @@ async function measure(thaw, duckDb, runs) {
   ];
   const [ours, theirs] = await interleaved(contestants, { runs, warmUps: 2 });
   for (const connection of connections) connection.closeSync();
-  const printRow = printTable(`Queries a second from ${CLIENTS} clients: median of ${runs}.`, ["", "Thaw", DUCKDB, "Ratio"]);
-  printRow("Three hours of ten days", figure(ours.perSecond), figure(theirs.perSecond), times(ours.perSecond / theirs.perSecond));
+  const printRow = printTable(`Queries a second from ${CLIENTS} clients: median of ${runs}.`, [
+    "",
+    "Thaw",
+    DUCKDB,
+    "Ratio",
+  ]);
+  printRow(
+    "Three hours of ten days",
+    figure(ours.perSecond),
+    figure(theirs.perSecond),
+    times(ours.perSecond / theirs.perSecond),
+  );
 }
 
 export async function clients(options) {

@@ -8,7 +8,12 @@ import { inOrderOf, rankedRows } from "../sort.ts";
 import type { Frames } from "./frames.ts";
 
 /** `counted` is 1 for each row of `column` that takes part, and 0 for the others. */
-export function framePercentiles(column: BatchColumn, counted: Uint8Array, { starts, ends }: Frames, options: Options): Value[] {
+export function framePercentiles(
+  column: BatchColumn,
+  counted: Uint8Array,
+  { starts, ends }: Frames,
+  options: Options,
+): Value[] {
   const [{ values }, rows] = [column.data as LongData | DoubleData, counted.length];
   const order = rankedRows(rows, [inOrderOf(column)], Infinity);
   const [placeOf, tree] = [scratch(Int32Array, rows), scratch(Int32Array, rows + 1)];
