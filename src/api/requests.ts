@@ -58,6 +58,16 @@ type MaintenanceFields = {
   vacuum: { dataSource?: string; gracePeriod?: string; force?: boolean };
   verify: { dataSource?: string; interval?: string };
   attach: { dataSource: string; files: readonly string[]; force?: boolean; allowTypeChanges?: boolean };
+  import: {
+    source: string | readonly object[];
+    fromDeepStorage?: boolean;
+    dataSource?: string;
+    interval?: string;
+    skip?: readonly string[];
+    rules?: boolean;
+    lookups?: boolean;
+    allowTypeChanges?: boolean;
+  };
   history: { dataSource?: string; limit?: number; before?: number };
 };
 

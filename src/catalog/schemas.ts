@@ -3,6 +3,7 @@ import { stringifyJson } from "../core/json.ts";
 import { widenType, type ColumnSchema, type ColumnType, type LongSqlType } from "../core/types.ts";
 import type { TableColumn } from "../plan/table.ts";
 import type { SegmentMetadata } from "../segment/header.ts";
+import { hashOptionsOf } from "./sketch-hashes.ts";
 
 export type SegmentSchema = {
   columns: ColumnSchema[];
@@ -15,10 +16,10 @@ export type StoredSchema = { fingerprint: string; json: string };
 
 export function storedSchema({ columns, metadata, projections }: SegmentSchema): StoredSchema {
   // Fields are picked one by one, so that the fingerprint does not depend on how the caller built its objects.
-  const { aggregators, queryGranularity, rollup, timestampSpec, habits, untyped, sqlTypes } = metadata;
+  const { aggregators, queryGranularity, rollup, timestampSpec, habits, untyped, sqlTypes, sketchHashes } = metadata;
   const json = stringifyJson({
     columns: columns.map(({ name, type, multiValue }) => ({ name, type, multiValue })),
-    metadata: { aggregators, queryGranularity, rollup, timestampSpec, habits, untyped, sqlTypes },
+    metadata: { aggregators, queryGranularity, rollup, timestampSpec, habits, untyped, sqlTypes, sketchHashes },
     projections: projections.map(({ name, spec }) => ({ name, spec })),
   });
   return { fingerprint: createHash("sha256").update(json).digest("hex").slice(0, 32), json };
@@ -56,8 +57,10 @@ export function describeColumns(newestFirst: readonly SegmentSchema[]): TableCol
   for (const { name, type } of newestFirst.flatMap(({ columns }) => columns))
     (stored.get(name) ?? stored.set(name, []).get(name)!).push(type);
   const metrics = new Set(newestFirst.flatMap(({ metadata }) => metadata.aggregators.map(({ name }) => String(name))));
+  const hashOptions = hashOptionsOf(newestFirst);
   return mergeColumns(newestFirst).map((column) => ({
     ...column,
+    ...(hashOptions.has(column.name) && { hashOptions: hashOptions.get(column.name) }),
     isDrifted: stored.get(column.name)!.some((type) => type !== column.type),
     isSparse: stored.get(column.name)!.length < newestFirst.length,
     isMetric: metrics.has(column.name),

@@ -11,7 +11,7 @@ import { Interrupted, stopOnSignals } from "./backend.ts";
 import { addSqlCommand } from "./sql/command.ts";
 import { addStreamCommand } from "./stream.ts";
 import { addIngestCommand } from "./tasks/ingest.ts";
-import { addMaintenanceCommands } from "./tasks/maintenance.ts";
+import { addImportCommand, addMaintenanceCommands } from "./tasks/maintenance.ts";
 import { addTasksCommand } from "./tasks/tasks.ts";
 import { printError } from "./terminal.ts";
 import { addLookupCommand } from "./lookup.ts";
@@ -27,6 +27,7 @@ const program = new Command("thaw")
 
 addIngestCommand(program);
 addStreamCommand(program);
+addImportCommand(program);
 addSqlCommand(program);
 addQueryCommand(program);
 addLookupCommand(program);

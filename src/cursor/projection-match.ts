@@ -6,8 +6,10 @@ import { bucketsOf, estimateBucketCount, isUnionOf, type Granularity } from "../
 import type { Interval } from "../core/interval.ts";
 import { parseJson } from "../core/json.ts";
 import { formatInterval } from "../core/time/iso.ts";
-import { TIME_COLUMN } from "../core/types.ts";
+import { isBinaryType, TIME_COLUMN } from "../core/types.ts";
 import { MISSING_COLUMN, type SelectorFactory } from "../core/values.ts";
+import { aggregatorColumns } from "../expression/aggregators/index.ts";
+import { hashedLike } from "../expression/aggregators/sketches.ts";
 import { conjuncts, exprColumns, type Filter } from "../expression/ast.ts";
 import { allOf } from "../expression/build.ts";
 import type { CursorBuildSpec } from "../plan/cursor-build-spec.ts";
@@ -42,6 +44,15 @@ const typesOf =
     const column = columns.find((stored) => stored.name === name && stored.path === null);
     return column ? { type: column.type, multiValue: column.multiValue, get: () => null } : MISSING_COLUMN;
   };
+
+/** Thaw 0.1 built a projection's sketches with its own hash, so they serve only a query that asks for that hash. */
+function withThawHashes(projection: ProjectionSpec, { tables }: SegmentHeader): ProjectionSpec {
+  const isSketch = (name: string): boolean => isBinaryType(typesOf(tables[0]!)(name).type);
+  const aggregators = projection.aggregators.map((aggregator) =>
+    aggregatorColumns(aggregator).some(isSketch) ? aggregator : hashedLike(aggregator, { hash: "thaw" }),
+  );
+  return { ...projection, aggregators };
+}
 
 /** From the first row's time to just after the last's. */
 function spanOfRows({ tables, interval }: SegmentHeader): Interval {
@@ -130,7 +141,7 @@ function bestProjection(header: SegmentHeader, spec: CursorBuildSpec): TableChoi
   const scopeOf = scopesOver(typesOf(header.tables[0]!));
   const query = scopeOf(spec.virtualColumns);
   for (const table of tables) {
-    const projection = projectionOf(table);
+    const projection = header.metadata.sketchHashes ? projectionOf(table) : withThawHashes(projectionOf(table), header);
     const rewritten = rewriteSpec(
       spec,
       query,

@@ -58,7 +58,7 @@ export function lookupUpdate(name: string, map: unknown): LookupUpdate {
   return { name, entries, version: null };
 }
 
-function parseUpdate(input: unknown, tier: string, name: string, path: string): LookupUpdate {
+export function parseUpdate(input: unknown, tier: string, name: string, path: string): LookupUpdate {
   const [json, at] = [readObject(input, path), fieldPath(path, ["lookupExtractorFactory"])];
   const factory = readObject(json.lookupExtractorFactory, at);
   readType(factory, at, FACTORIES);

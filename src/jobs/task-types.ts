@@ -17,6 +17,7 @@ export type MaintenanceProgress = { done: number; total: number } & Waiting;
 export const TASK_TYPES: readonly string[] = ["ingest", "index_parallel", ...MAINTENANCE_TYPES];
 
 export const REWRITES: readonly string[] = ["compact", "delete"];
+const BUILDERS: readonly string[] = [...REWRITES, "import"];
 
 export const noMaintenanceProgress = (): MaintenanceProgress => ({ done: 0, total: 0 });
 
@@ -45,8 +46,9 @@ function maintenanceWork(services: TaskDependencies, config: Config, input: Reco
       },
     });
   const { type, dryRun, dataSource = null } = request;
-  const reads = "files" in request ? urlsAmong(request.files) : [];
-  return { type, dataSource, dryRun, buildsSegments: REWRITES.includes(type), isRepeatable: false, reads, stats, run };
+  // An import learns only as it runs where Druid's segments lie, and they may be on this node's disk.
+  const reads = type === "import" ? null : "files" in request ? urlsAmong(request.files) : [];
+  return { type, dataSource, dryRun, buildsSegments: BUILDERS.includes(type), isRepeatable: false, reads, stats, run };
 }
 
 type PreparedTask = TaskWork & { id?: string | null };

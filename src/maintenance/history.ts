@@ -10,12 +10,13 @@ import { formatInterval, formatTimestamp } from "../core/time/iso.ts";
 import { validate } from "../core/validation.ts";
 import { withStorage, type DeepStorage } from "../storage/deep/index.ts";
 import { requireDataSource } from "./drop.ts";
+import { isImport } from "../ingest/import/marks.ts";
 import { dataSourceName, requestSchema, type MaintenanceKind, type StoreServices } from "./kind.ts";
 import { summarizeExactly } from "./visible-rows.ts";
 
 export type Commit = {
   commit: number;
-  kind: Exclude<Entry["kind"], "create" | "revert" | "stream" | "merge" | "erase">;
+  kind: Exclude<Entry["kind"], "create" | "revert" | "stream" | "merge" | "erase"> | "import";
   /** ISO 8601, by the store's clock. */
   time: string;
   /** Null for a vacuum of every datasource, and for a change of lookups or of a supervisor. */
@@ -71,13 +72,14 @@ async function describe(
   modifiedAt: number,
 ): Promise<Commit> {
   const [{ version: commit, kind }, dataSource] = [entry, dataSourceOf(entry)];
-  const shownKind = (kind === "revert" ? "restore" : kind) as Commit["kind"];
+  const isOfImport = "add" in entry && isImport(entry);
+  const shownKind = (isOfImport ? "import" : kind === "revert" ? "restore" : kind) as Commit["kind"];
   const common = { commit, kind: shownKind, time: formatTimestamp(modifiedAt), dataSource };
   if (!("add" in entry))
     return { ...common, id: null, undoes: null, intervals: [], rowsAdded: 0, rowsRemoved: 0, isExact: true };
   return {
     ...common,
-    id: entry.appendId === null || isJobMark(entry.appendId) ? null : entry.appendId,
+    id: entry.appendId === null || isOfImport || isJobMark(entry.appendId) ? null : entry.appendId,
     undoes: "undoes" in entry ? entry.undoes : null,
     intervals: condense([...entry.add, ...entry.remove]).map(formatInterval),
     ...(await rowsOf(services, state, entry)),

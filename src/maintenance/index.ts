@@ -7,12 +7,13 @@ import { compact } from "./compact.ts";
 import { deleteRows } from "./delete.ts";
 import { drop } from "./drop.ts";
 import { history } from "./history.ts";
+import { importDruid } from "./import.ts";
 import type { MaintenanceKind, MaintenanceOptions, TaskDependencies } from "./kind.ts";
 import { restore } from "./restore.ts";
 import { vacuum } from "./vacuum.ts";
 import { verify } from "./verify.ts";
 
-const KINDS = { attach, compact, delete: deleteRows, restore, vacuum, verify, drop, history };
+const KINDS = { attach, compact, delete: deleteRows, restore, vacuum, verify, drop, history, import: importDruid };
 
 export type MaintenanceType = keyof typeof KINDS;
 export type MaintenanceRequest<T extends MaintenanceType = MaintenanceType> = ReturnType<(typeof KINDS)[T]["parse"]>;

@@ -1,9 +1,11 @@
 // What a rewritten segment must keep of the ones that it is made from, and which of those can be merged. No I/O.
 import { isDeepStrictEqual } from "node:util";
 import { typedColumns, type SegmentSchema } from "../catalog/schemas.ts";
+import { ThawError } from "../core/errors.ts";
 import { parseJson } from "../core/json.ts";
 import { isNumericType, JSON_TYPE, TIME_COLUMN, type ColumnSchema } from "../core/types.ts";
 import { JSON_EXPANSION } from "../ingest/build/spill.ts";
+import { parseProjection } from "../plan/projections.ts";
 import { mergeHabits, type SegmentHeader, type SegmentMetadata, type StoredColumn } from "../segment/header.ts";
 import { indexPays } from "../segment/write.ts";
 
@@ -65,14 +67,29 @@ function mergeColumns(a: readonly ColumnSchema[], b: readonly ColumnSchema[]): C
   return [...merged.values()];
 }
 
+type Aggregators = SegmentMetadata["aggregators"];
+
+/** Options that Druid records and a spec may leave out, and on which stored states need not agree to be merged. */
+const INCIDENTAL_OPTION = /^(isInput\w+|shouldFinalize|round|maxStringBytes|hash|stringEncoding)$/;
+
+/** The first's aggregators, if the second has the same in any order. Strings are cut only to a length that both have. */
+function mergeAggregators(a: Aggregators, b: Aggregators): Aggregators | undefined {
+  const essentials = (list: Aggregators) =>
+    new Set(
+      list.map((json) => Object.fromEntries(Object.entries(json).filter(([key]) => !INCIDENTAL_OPTION.test(key)))),
+    );
+  if (!isDeepStrictEqual(essentials(a), essentials(b))) return undefined;
+  return a.map((json) => {
+    const { maxStringBytes, ...uncut } = json;
+    return b.find(({ name }) => name === json.name)!.maxStringBytes === maxStringBytes ? json : uncut;
+  });
+}
+
 function mergeMetadata(first: Shape, second: Shape): SegmentMetadata | undefined {
   const [a, b] = [first.metadata, second.metadata];
-  const rollupOf = ({ aggregators, queryGranularity, rollup }: SegmentMetadata) => ({
-    aggregators,
-    queryGranularity,
-    rollup,
-  });
-  if (!isDeepStrictEqual(rollupOf(a), rollupOf(b))) return undefined;
+  const { queryGranularity, rollup } = a;
+  const aggregators = mergeAggregators(a.aggregators, b.aggregators);
+  if (!aggregators || rollup !== b.rollup || !isDeepStrictEqual(queryGranularity, b.queryGranularity)) return undefined;
   const columns = [first, second].flatMap(typedColumns);
   const sqlTypeOf = new Map(columns.map(({ name, sqlType }) => [name, sqlType]));
   if (columns.some(({ name, sqlType }) => sqlTypeOf.get(name) !== sqlType)) return undefined;
@@ -80,7 +97,9 @@ function mergeMetadata(first: Shape, second: Shape): SegmentMetadata | undefined
   const typed = namesOf(columns);
   const untyped = [...new Set([a.untyped ?? [], b.untyped ?? []].flat())].filter((name) => !typed.includes(name));
   return {
-    ...rollupOf(a),
+    aggregators,
+    queryGranularity,
+    rollup,
     timestampSpec: isDeepStrictEqual(a.timestampSpec, b.timestampSpec) ? a.timestampSpec : null,
     habits: mergeHabits([a.habits, b.habits]),
     ...(untyped.length > 0 && { untyped }),
@@ -93,9 +112,23 @@ type Projections = SegmentSchema["projections"];
 export const isSameProjection = (a: Projections[number], b: Projections[number]): boolean =>
   a.name === b.name && (a.spec === b.spec || isDeepStrictEqual(parseJson(a.spec), parseJson(b.spec)));
 
+/** What a projection holds, however its spec was written: an imported one has Druid's defaults spelt out, and no types. */
+function contentOf({ spec }: Projections[number]): unknown {
+  try {
+    const { groupingColumns, ...rest } = parseProjection(parseJson(spec), "projection");
+    return { ...rest, groupingColumns: namesOf(groupingColumns) };
+  } catch (error) {
+    // A stored spec may have an expression that is now refused.
+    if (error instanceof ThawError) return spec;
+    throw error;
+  }
+}
+
 function mergeProjections(a: Projections, b: Projections): Projections | undefined {
-  const added = b.filter((projection) => !a.some((other) => isSameProjection(projection, other)));
-  return added.some(({ name }) => namesOf(a).includes(name)) ? undefined : [...a, ...added];
+  const differ = (one: Projections[number], other: Projections[number]): boolean =>
+    one.name === other.name && !isSameProjection(one, other) && !isDeepStrictEqual(contentOf(one), contentOf(other));
+  if (b.some((projection) => a.some((other) => differ(projection, other)))) return undefined;
+  return [...a, ...b.filter(({ name }) => !namesOf(a).includes(name))];
 }
 
 /** Sort columns before the time column were chosen by the user and must be kept. Those after it only break ties. */

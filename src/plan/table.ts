@@ -1,6 +1,7 @@
 // What a planner knows of the tables that a query can name.
 import { isTime, nativeType, type LogicalType } from "../core/logical-types.ts";
 import type { ColumnSchema, LongSqlType } from "../core/types.ts";
+import type { HashOptions } from "../expression/aggregators/sketches.ts";
 
 export type TableColumn = ColumnSchema & {
   /** Some segments hold it in another type than the table's. */
@@ -9,6 +10,8 @@ export type TableColumn = ColumnSchema & {
   isSparse?: boolean;
   /** Some segments hold the states of an aggregator in it. */
   isMetric?: boolean;
+  /** How its sketches were hashed. */
+  hashOptions?: HashOptions;
 };
 
 /** The column that holds values of the type. */

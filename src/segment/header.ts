@@ -2,6 +2,7 @@
 import type { Codec } from "../core/batch.ts";
 import type { Interval } from "../core/interval.ts";
 import type { ColumnSchema, LongSqlType, OrderBy } from "../core/types.ts";
+import type { SketchHash } from "../expression/sketches/hash.ts";
 
 /** Indexed by file id. Files lie back to back, in the order of their ids, straight after the header. */
 export type FileTable = {
@@ -76,6 +77,8 @@ export type SegmentMetadata = {
   untyped?: string[];
   /** The LONG columns that hold booleans, timestamps or dates. */
   sqlTypes?: { name: string; sqlType: LongSqlType }[];
+  /** The hash of each column that has HLL or theta sketches. Thaw 0.1 did not write it. */
+  sketchHashes?: { name: string; hash: SketchHash }[];
 };
 
 export type SegmentHeader = {

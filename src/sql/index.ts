@@ -104,7 +104,7 @@ function planRows(
   { query, write, describe }: Statement,
   planner: Planner,
   options: Options,
-  context: Record<string, unknown>,
+  environment: SqlEnvironment,
 ) {
   const { plan, outputs } = planner.plan(query);
   if (describe) return { relation: planner.plan(description(outputs, query.at)) };
@@ -113,7 +113,14 @@ function planRows(
       relation: { plan, outputs: outputs.slice(0, 1) },
       write: { kind: write.kind, dataSource: write.target.text },
     };
-  if (write) return planInsert(write, { plan, outputs, at: query.at }, planner, { ...options, given: context });
+  if (write) {
+    const stored = environment.findTable("druid", write.target.text)?.columns ?? [];
+    return planInsert(write, { plan, outputs, at: query.at }, planner, {
+      ...options,
+      given: environment.context,
+      stored,
+    });
+  }
   const shown = outputs.map(({ name, expr }) => ({ name, expr: withEmptyArrayShown(expr) }));
   return { relation: { plan: limited(plan, options.outerLimit), outputs: shown } };
 }
@@ -123,7 +130,7 @@ export function planSql(source: string, environment: SqlEnvironment): SqlPlan {
   const context = contextAfter(statement.settings, environment);
   const options = readOptions(context, environment.now);
   const planner = new Planner({ ...environment, context }, options);
-  const { relation: asked, write } = planRows(statement, planner, options, context);
+  const { relation: asked, write } = planRows(statement, planner, options, { ...environment, context });
   const [relation, subqueries] = statement.explain
     ? [explanation(planner, asked, options, write), []]
     : [asked, statement.describe ? [] : planner.subqueries];

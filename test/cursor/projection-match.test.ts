@@ -93,7 +93,7 @@ function segmentWith(...projections: object[]) {
     const projection = i === 0 ? null : { name: `p${i}`, spec: JSON.stringify(specs[i - 1]) };
     return { batch: { rows: rows.length, columns }, ordering: [], indexed: [], projection };
   });
-  const metadata = { aggregators: [], queryGranularity: "none", rollup: false, timestampSpec: null };
+  const metadata = { aggregators: [], queryGranularity: "none", rollup: false, timestampSpec: null, sketchHashes: [] };
   const { parts } = writeSegment({ interval: { start: START, end: Date.UTC(2024, 1, 1) }, metadata, tables: inputs });
   return { tables, header: decodeHeader(Buffer.concat(parts), "segment") };
 }

@@ -44,7 +44,7 @@ describe("over one column", () => {
     ["stringAny", "MULTI", [["b", "a"]], "[b, a]"],
     ["stringAny", "MULTI", [["b", "a"]], "b", { aggregateMultipleValues: false }],
     ["stringAny", "FLOAT", [Math.fround(0.1)], "0.1"],
-    ["hyperUnique", "MULTI", [["a", "b"], "a", "", null], 3],
+    ["hyperUnique", "MULTI", [["a", "b"], "a", "", null], expect.closeTo(3, 2)],
     ["HLLSketchBuild", "LONG", [1n, 2n, 1n], 2n, { round: true }],
     [
       "HLLSketchBuild",
@@ -138,7 +138,7 @@ describe("over rows", () => {
   });
 });
 
-/** Their states keep the rows' order, round by it, or allow only one row. exact-aggregators.test.ts merges them. */
+/** Their states keep the rows' order, round by it, or allow only one row. exact-aggregators.test.ts and sketches.test.ts merge them. */
 const ORDER_IN_STATE = [
   "arrayAgg",
   "arrayConcatAgg",
@@ -149,6 +149,8 @@ const ORDER_IN_STATE = [
   "covariance",
   "longPercentile",
   "doublePercentile",
+  "quantilesDoublesSketch",
+  "quantilesDoublesSketchMerge",
 ];
 
 describe.each([...AGGREGATOR_KINDS.keys()].filter((type) => type !== "grouping"))("%s", (type) => {

@@ -1,8 +1,10 @@
 import { describe, expect, test } from "vitest";
 import type { Value } from "../../src/core/values.ts";
 import { finalizeState, parseAggregator } from "../../src/expression/aggregators/index.ts";
-import { estimateSample, filterSample, readSample } from "../../src/expression/sketches/theta.ts";
-import { quantileOf, readDistribution } from "../../src/expression/sketches/quantiles.ts";
+import { countBelow, quantileOf } from "../../src/expression/sketches/distribution.ts";
+import { readDistribution } from "../../src/expression/sketches/quantiles.ts";
+import { readSample } from "../../src/expression/sketches/theta-layouts.ts";
+import { estimateSample, filterSample } from "../../src/expression/sketches/theta.ts";
 import { mergeStates, stateOfValues } from "../support/aggregation.ts";
 
 const parse = (type: string, options: object = {}) =>
@@ -18,10 +20,11 @@ describe("distinct counts", () => {
   const TRIALS = 20;
   // The standard error is 1.04 / sqrt(registers) for HLL, and 1 / sqrt(size) for theta.
   const cases = [
-    { type: "HLLSketchBuild", options: {}, distinct: 1000, error: 0.0005 },
+    { type: "HLLSketchBuild", options: {}, distinct: 380, error: 0.0005 },
+    { type: "cardinality", options: { fields: ["x"] }, distinct: 1000, error: 0.0005 },
     { type: "HLLSketchBuild", options: {}, distinct: 1500, error: 0.0163 },
     { type: "HLLSketchBuild", options: {}, distinct: 10_000, error: 0.0163 },
-    { type: "hyperUnique", options: {}, distinct: 50_000, error: 0.0163 },
+    { type: "hyperUnique", options: {}, distinct: 50_000, error: 0.023 },
     { type: "HLLSketchBuild", options: { lgK: 8 }, distinct: 10_000, error: 0.065 },
     { type: "thetaSketch", options: {}, distinct: 5000, error: 0 },
     { type: "thetaSketch", options: { size: 1024 }, distinct: 20_000, error: 0.0313 },
@@ -52,19 +55,55 @@ describe("distinct counts", () => {
     }
   });
 
-  test("a value is the same value as a long, a double and a string", () => {
-    const aggregator = parse("thetaSketch");
+  test.each([
+    ["thaw", 1],
+    ["druid", 3],
+  ])("with the hash %s, a long, a double and a string of one number count as %d", (hash, count) => {
+    const aggregator = parse("thetaSketch", { hash });
     const columns = [
       ["LONG", 7n],
       ["DOUBLE", 7],
       ["STRING", "7"],
     ] as const;
     const states = columns.map(([type, value]) => stateOfValues(aggregator, type, [value]));
-    expect(finalizeState(aggregator, mergeStates(aggregator, states))).toBe(1);
+    expect(finalizeState(aggregator, mergeStates(aggregator, states))).toBe(count);
   });
 });
 
-describe("quantiles", () => {
+// Rank errors of DataSketches' documentation for k = 128 and k = 32, which hold with 99% confidence.
+test.each([
+  { name: "one sketch", parts: [128], error: 0.0173 },
+  { name: "forty merged", parts: range(0, 40).fill(128), error: 0.0173 },
+  { name: "a finer and a coarser, merged", parts: [128, 32], error: 0.056 },
+  { name: "a coarser and a finer, merged", parts: [32, 128], error: 0.056 },
+])("the quantiles of $name are within $error of the rank", ({ parts, error }) => {
+  const size = 40_000 / parts.length;
+  const states = parts.map((k, i) =>
+    build(
+      "quantilesDoublesSketch",
+      { k },
+      range(i * size, (i + 1) * size).map((n) => (n * 7919) % 40_000),
+    ),
+  );
+  const distribution = readDistribution(mergeStates(parse("quantilesDoublesSketch"), states) as Uint8Array);
+  expect(distribution).toMatchObject({ count: 40_000, min: 0, max: 39_999 });
+  for (const percent of range(0, 101))
+    expect(Math.abs(countBelow(distribution, percent * 400) / 40_000 - percent / 100)).toBeLessThanOrEqual(error);
+});
+
+test.each(["quantilesDoublesSketch", "approxHistogram"])("%s merges a histogram with a quantiles sketch", (type) => {
+  const states = [build("approxHistogram", {}, range(0, 3000)), build("quantilesDoublesSketch", {}, range(3000, 4000))];
+  const distribution = readDistribution(mergeStates(parse(type), states) as Uint8Array);
+  expect(distribution).toMatchObject({ count: 4000, min: 0 });
+  expect(Math.abs(quantileOf(distribution, 0.5) - 2000)).toBeLessThan(4000 * 0.0173);
+});
+
+test("a quantiles sketch of histograms alone is their histogram", () => {
+  const states = [range(0, 3000), range(3000, 9000)].map((values) => build("approxHistogram", {}, values));
+  expect(mergeStates(parse("quantilesDoublesSketch"), states)).toEqual(build("approxHistogram", {}, range(0, 9000)));
+});
+
+describe("the quantiles of a histogram", () => {
   const cases: { name: string; draw: (u: number) => number; error: number }[] = [
     { name: "2,000 distinct values", draw: (u) => Math.floor(u * 2000) / 7, error: 0 },
     { name: "32 powers of two", draw: (u) => 2 ** (u * 32), error: 0.008 },
@@ -75,7 +114,7 @@ describe("quantiles", () => {
   test.each(cases)("of $name are within $error of the value", ({ draw, error }) => {
     const random = uniform(7);
     const values = range(0, 40_000).map(() => draw(random()));
-    const distribution = readDistribution(build("quantilesDoublesSketch", {}, values));
+    const distribution = readDistribution(build("approxHistogram", {}, values));
     values.sort((a, b) => a - b);
     for (const percent of range(0, 101)) {
       const exact = values[Math.max(percent * 400 - 1, 0)]!;
@@ -84,9 +123,7 @@ describe("quantiles", () => {
   });
 
   test("keep infinities and leave out NaN", () => {
-    const distribution = readDistribution(
-      build("quantilesDoublesSketch", { k: 2 }, [-Infinity, NaN, Infinity, ...range(0, 98)]),
-    );
+    const distribution = readDistribution(build("approxHistogram", {}, [-Infinity, NaN, Infinity, ...range(0, 98)]));
     expect(distribution.count).toBe(100);
     expect([0.01, 0.02, 0.995].map((share) => quantileOf(distribution, share))).toEqual([-Infinity, 0, Infinity]);
   });
@@ -95,7 +132,7 @@ describe("quantiles", () => {
 test.each([
   { type: "HLLSketchBuild", fine: { lgK: 14 }, coarse: { lgK: 6 } },
   { type: "HLLSketchBuild", fine: { lgK: 8 }, coarse: { lgK: 6 } },
-  { type: "quantilesDoublesSketch", fine: { k: 128 }, coarse: { k: 4 } },
+  { type: "HLLSketchBuild", fine: { lgK: 8, hash: "thaw" }, coarse: { lgK: 6, hash: "thaw" } },
 ])("$type $fine merges with $coarse as if both were coarse", ({ type, fine, coarse }) => {
   const states = [build(type, fine, range(0, 900)), build(type, coarse, range(900, 905))];
   for (const order of [states, states.toReversed()])
@@ -113,23 +150,37 @@ describe("states as input", () => {
     { type: "quantilesDoublesSketch", options: {} },
   ];
 
-  test.each(readers)("$type reads its own from base64, and refuses others", ({ type, options }) => {
+  test.each(readers)("$type reads its own from base64, and refuses one that is cut short", ({ type, options }) => {
     const state = build(type, options, [1, 2, 3]);
-    expect(state.length).toBeLessThan(50);
-    expect(Number(result(type, options, [base64(state), null]))).toBe(3);
+    expect(state.length).toBeLessThan(60);
+    expect(Number(result(type, options, [base64(state), null]))).toBeCloseTo(3, 2);
     expect(() => result(type, options, [base64(state.subarray(0, -1))])).toThrow("malformed");
-    expect(() => result(type, options, [base64([2, 3, 8, 26, 128, 0, 0, 0])])).toThrow(/aggregator "a".*DataSketches/);
   });
 
   test("another family's is refused", () => {
-    expect(() => mergeStates(parse("thetaSketch"), [build("hyperUnique", {}, [1])])).toThrow(
+    expect(() => mergeStates(parse("thetaSketch"), [build("HLLSketchBuild", {}, [1])])).toThrow(
       "expected a theta sketch, but found an HLL sketch",
     );
   });
 
-  test("a quantiles sketch has the documented bytes", () => {
+  test.each([
+    ["HLLSketchBuild", "HLLSketchBuild", "thaw", "Apache DataSketches' hash and one made with Thaw's own hash"],
+    ["thetaSketch", "thetaSketch", "thaw", "Apache DataSketches' hash and one made with Thaw's own hash"],
+    ["hyperUnique", "hyperUnique", "thaw", "Druid's hyperUnique hash and one made with Thaw's own hash"],
+    ["HLLSketchBuild", "hyperUnique", "druid", "Apache DataSketches' hash and one made with Druid's hyperUnique hash"],
+  ])("%s does not merge with %s of the hash %s", (type, other, hash, message) =>
+    expect(() => mergeStates(parse(type), [build(type, {}, [1]), build(other, { hash }, [1])])).toThrow(message),
+  );
+
+  test("a hyperUnique of Druid's first version is read", () => {
+    // Registers 0 and 3, in the bytes at 3 and 4 of the dense form.
+    const sparse = [0, 0, 2, 0, 3, 0x10, 0, 4, 0x02];
+    expect(result("hyperUnique", { isInputHyperUnique: true }, [base64(sparse)])).toBe(2048 * Math.log(2048 / 2046));
+  });
+
+  test("a histogram has the documented bytes", () => {
     const two = [0, 0, 0, 0, 0, 0, 0, 0x40];
-    expect([...build("quantilesDoublesSketch", {}, range(0, 130).fill(2))]).toEqual([
+    expect([...build("approxHistogram", {}, range(0, 130).fill(2))]).toEqual([
       0xd7,
       3,
       1,

@@ -15,7 +15,7 @@ const ALLOW_TYPE_CHANGES = [
 ] as const;
 
 /** The first argument of each is the task's `dataSource`, and any others are its `files`. */
-const COMMANDS: Record<MaintenanceType, (command: Command) => Command> = {
+const COMMANDS: Record<Exclude<MaintenanceType, "import">, (command: Command) => Command> = {
   compact: (command) =>
     command
       .description("merge small segments, and change their granularity, sort order or projections")
@@ -79,6 +79,22 @@ const COMMANDS: Record<MaintenanceType, (command: Command) => Command> = {
       .option("--force", "take all the rows of files that no log describes")
       .option(...ALLOW_TYPE_CHANGES),
 };
+
+export function addImportCommand(program: Command): void {
+  const command = taskCommand(program, "import")
+    .description("bring a Druid cluster's segments, rules and lookups, or what has changed since the last import")
+    .argument("<source>", "a coordinator's URL, or a JSON file that lists the used segments")
+    .option("--datasource <name>", "only this datasource")
+    .option(...INTERVAL)
+    .option("--skip <names>", "leave out these columns, projections or segments, separated by commas", commaList)
+    .option("--no-rules", "leave out the coordinator's rules")
+    .option("--no-lookups", "leave out the coordinator's lookups")
+    .option("--from-deep-storage", "the source is a folder or s3:// prefix, all of whose segments count as used")
+    .option(...ALLOW_TYPE_CHANGES)
+    .action((source: string, flags: Flags): Promise<void> =>
+      runTask({ type: "import", source: pathsFor([source], flags)[0], ...fieldsOf(flags) }, flags, command),
+    );
+}
 
 export function addMaintenanceCommands(program: Command): void {
   for (const [type, declare] of Object.entries(COMMANDS)) {

@@ -62,6 +62,28 @@ function historyRow(entry: Commit): string[] {
 
 const kindText = (kind: string): string => `${kind.startsWith("a") ? "an" : "a"} ${kind}`;
 
+function importLines({ dryRun, dataSources, rules, lookups, notes, problems }: MaintenanceReport<"import">): string[] {
+  const verb = dryRun ? "Would import" : "Imported";
+  return [
+    ...(dataSources.length === 0 ? ["Druid has no used segments."] : []),
+    ...dataSources.flatMap(({ dataSource, segments, unchanged, rows, bytesRead, bytesWritten, replaced }) => [
+      segments === 0
+        ? `There is nothing new in ${quoted(dataSource)}.`
+        : `${verb} into ${quoted(dataSource)}: ${counted(rows, "row")} from ${counted(segments, "segment")}, ` +
+          `${formatBytes(bytesRead)} in Druid and ${formatBytes(bytesWritten)} here.`,
+      ...ifAny(unchanged, `  It already has ${counted(unchanged, "segment")}.`),
+      ...ifAny(
+        replaced.length,
+        `  ${dryRun ? "Would hide" : "Hid"} what Druid has replaced or dropped in ${intervalsText(replaced)}.`,
+      ),
+    ]),
+    ...ifAny(rules.length, `${verb} the rules of ${rules.map(quoted).join(", ")}.`),
+    ...ifAny(lookups.length, `${verb} the lookups ${lookups.map(quoted).join(", ")}.`),
+    ...notes,
+    ...problems.map((problem) => `Cannot read ${problem}`),
+  ];
+}
+
 const MAINTENANCE: { [T in MaintenanceType]: (report: MaintenanceReport<T>) => string[] } = {
   compact: ({ dryRun, dataSource, removed, added }) =>
     removed.segments === 0
@@ -118,6 +140,7 @@ const MAINTENANCE: { [T in MaintenanceType]: (report: MaintenanceReport<T>) => s
     const checked = `${counted(logEntries, "commit")} and ${counted(segments, "segment")} (${formatBytes(bytes)})`;
     return [dryRun ? `Would check ${checked}.` : `Checked ${checked}, and found no damage.`];
   },
+  import: importLines,
   attach: (report) => [
     ...(report.segments > 0 ? [...columnLines(report.columns), ""] : []),
     `${report.dryRun ? "Would attach" : "Attached"} to ${quoted(report.dataSource)}: ${segmentsText(report)}.`,

@@ -1,6 +1,6 @@
 // What the commands that run a task have in common.
 import type { Command } from "commander";
-import { ThawError } from "../../core/errors.ts";
+import { invalidInput, ThawError } from "../../core/errors.ts";
 import { stringifyJson } from "../../core/json.ts";
 import type { Waiting } from "../../ingest/job/build-queue.ts";
 import { withBackend, type Backend } from "../backend.ts";
@@ -41,6 +41,8 @@ export function runTask(task: object, flags: Flags, command?: Command): Promise<
       throw error instanceof ThawError ? new ThawError(error.code, reword(error.message)) : error;
     });
     await printReport(report, flags.json, reword);
+    if ((report as { problems?: unknown[] }).problems?.length)
+      throw invalidInput("the import would fail; mend what cannot be read, or name it in --skip");
   });
 }
 

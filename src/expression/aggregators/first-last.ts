@@ -23,7 +23,7 @@ const STATE_TYPES: Record<ScalarType, ColumnType> = {
 const TAGS = { null: 0, long: 1, double: 2, string: 3 };
 const VALUE_AT = 9;
 
-function timedToBytes(timed: Timed | null): Uint8Array | null {
+export function timedToBytes(timed: Timed | null): Uint8Array | null {
   if (timed === null) return null;
   const { time, value } = timed;
   const size = value === null ? 0 : typeof value === "string" ? Buffer.byteLength(value) : 8;

@@ -61,6 +61,7 @@ export const AGGREGATOR_KINDS: ReadonlyMap<string, AggregatorKind> = new Map(
     HLLSketchMerge: hllSketch({ textIsState: true }),
     thetaSketch,
     quantilesDoublesSketch: quantilesSketch,
+    quantilesDoublesSketchMerge: quantilesSketch,
     approxHistogram,
     approxHistogramFold: approxHistogram,
   }),

@@ -6,78 +6,101 @@ import { compareValues, emptyObject, rowOfValues, valuesOfRow, type Selector, ty
 import { columnExpr } from "../ast.ts";
 import { dimensionKeys, parseDimension } from "../dimensions.ts";
 import { flag, integer, readFields, readList } from "../../core/json-fields.ts";
-import { hashValue, identityOf } from "../sketches/hash.ts";
+import { evenSplitPoints, histogramOf } from "../sketches/distribution.ts";
+import { CARDINALITY_COUPONS, DATASKETCHES_SAMPLES, dataSketchesCoupons } from "../sketches/hash.ts";
+import { HYPER_UNIQUE_COUPONS, identityOf, THAW_COUPONS, THAW_SAMPLES } from "../sketches/hash.ts";
+import type { Hasher, StringEncoding } from "../sketches/hash.ts";
 import { HllSketch, readHll } from "../sketches/hll.ts";
 import { DEFAULT_LG_K, deviations, estimateValue, lgK, powerOfTwo } from "../sketches/options.ts";
 import { thetaEstimateValue, thetaSize } from "../sketches/options.ts";
-import { evenSplitPoints, histogramOf, QuantilesSketch, readDistribution } from "../sketches/quantiles.ts";
+import { MAX_K, MergingHistogram, QuantilesSketch, readDistribution } from "../sketches/quantiles.ts";
 import type { Sketch } from "../sketches/state-bytes.ts";
 import { ThetaSketch } from "../sketches/theta.ts";
 import { stateMerger, valueAdder, parseInput, unreadableInput } from "./inputs.ts";
 import type { Accumulator, Aggregator, AggregatorKind } from "./model.ts";
 
-type AnySketch = Sketch<number>;
-type Add = (sketch: AnySketch) => AnySketch;
+type Add<Item> = (sketch: Sketch<Item>) => Sketch<Item>;
 type State = Uint8Array | null;
+
+/** Whose hash and layout a sketch is built with. It has no effect on the sketches that are merged. */
+export type HashOptions = { hash?: "druid" | "thaw"; stringEncoding?: StringEncoding };
 
 const shouldFinalize = flag.optional();
 const round = flag.default(false);
+const hash = z.enum(["druid", "thaw"]).optional();
+const stringEncoding = z
+  .string()
+  .toLowerCase()
+  .pipe(z.enum(["utf8", "utf16le"]))
+  .optional();
 
 const withOptions =
   <Shape extends z.ZodRawShape>(shape: Shape): AggregatorKind<z.output<z.ZodObject<Shape>>>["parse"] =>
   (json, path) => ({ inputs: [parseInput(json, path)], ...readFields(shape, json, path) });
 
-const accumulating = (start: () => AnySketch, add: Add): Accumulator<AnySketch> => ({
+const accumulating = <Item>(start: () => Sketch<Item>, add: Add<Item>): Accumulator<Sketch<Item>> => ({
   start,
   add,
   state: (sketch) => sketch.toBytes(),
   heapBytes: (sketch) => sketch.heapBytes(),
 });
 
-const addItems = (input: Selector, toItem: (value: Value) => number | null): Add =>
-  valueAdder(input, toItem, (sketch: AnySketch, item) => {
+const addItems = <Item>(input: Selector, toItem: (value: Value) => Item | null): Add<Item> =>
+  valueAdder(input, toItem, (sketch: Sketch<Item>, item) => {
     sketch.add(item);
     return sketch;
   });
 
-const addStates = (aggregator: Aggregator, input: Selector): Add =>
-  stateMerger(aggregator, input, (sketch: AnySketch, bytes) => {
+const addStates = <Item>(aggregator: Aggregator, input: Selector): Add<Item> =>
+  stateMerger(aggregator, input, (sketch: Sketch<Item>, bytes) => {
     sketch.merge(bytes);
     return sketch;
   });
 
 /** With `textIsState`, a string input holds states in base64, and is not what should be counted. */
-const addDistinct = (aggregator: Aggregator, input: Selector, textIsState: boolean): Add =>
+const addDistinct = <Item>(
+  aggregator: Aggregator,
+  input: Selector,
+  hasher: Hasher<Item>,
+  textIsState: boolean,
+): Add<Item> =>
   isBinaryType(input.type) || (textIsState && input.type === "STRING")
     ? addStates(aggregator, input)
-    : addItems(input, hashValue);
+    : addItems(input, hasher.itemOf);
 
 const HLL_RESULT: Pick<AggregatorKind<{ round: boolean }>, "resultType" | "finalize"> = {
   resultType: (options) => (options.round ? "LONG" : "DOUBLE"),
   finalize: (state, options) => estimateValue(readHll(state as State).estimate(), options.round),
 };
 
-const newDefaultHll = (): HllSketch => new HllSketch(DEFAULT_LG_K);
-
 export const hllSketch = ({
   textIsState,
 }: {
   textIsState: boolean;
-}): AggregatorKind<{ lgK: number; round: boolean }> => ({
+}): AggregatorKind<{ lgK: number; round: boolean } & HashOptions> => ({
   ...HLL_RESULT,
-  parse: withOptions({ lgK, round, shouldFinalize }),
+  parse: withOptions({ lgK, round, shouldFinalize, hash, stringEncoding }),
   stateType: "COMPLEX<HLLSketch>",
   combiningType: "HLLSketchMerge",
-  bind: (aggregator, [input]) =>
-    accumulating(() => new HllSketch(aggregator.lgK), addDistinct(aggregator, input!, textIsState)),
+  bind(aggregator, [input]) {
+    const hasher =
+      aggregator.hash === "thaw" ? THAW_COUPONS : dataSketchesCoupons(aggregator.stringEncoding ?? "utf16le");
+    return accumulating(
+      () => new HllSketch(aggregator.lgK, hasher.hash),
+      addDistinct(aggregator, input!, hasher, textIsState),
+    );
+  },
 });
 
-export const hyperUnique: AggregatorKind<{ round: boolean; isInputHyperUnique?: boolean }> = {
+export const hyperUnique: AggregatorKind<{ round: boolean; isInputHyperUnique?: boolean } & HashOptions> = {
   ...HLL_RESULT,
-  parse: withOptions({ round, isInputHyperUnique: flag.optional() }),
+  parse: withOptions({ round, isInputHyperUnique: flag.optional(), hash }),
   stateType: "COMPLEX<hyperUnique>",
-  bind: (aggregator, [input]) =>
-    accumulating(newDefaultHll, addDistinct(aggregator, input!, aggregator.isInputHyperUnique ?? false)),
+  bind(aggregator, [input]) {
+    const hasher = aggregator.hash === "thaw" ? THAW_COUPONS : HYPER_UNIQUE_COUPONS;
+    const add = addDistinct(aggregator, input!, hasher, aggregator.isInputHyperUnique ?? false);
+    return accumulating(() => new HllSketch(DEFAULT_LG_K, hasher.hash), add);
+  },
 };
 
 /** The input as its dimension spec presents it. */
@@ -97,11 +120,16 @@ function combination(inputs: Selector[]): Selector {
   return { type: JSON_TYPE, multiValue: false, get: () => inputs.map(part) };
 }
 
-export const cardinality: AggregatorKind<{ fields: unknown[]; byRow: boolean; round: boolean }> = {
+/** In a query it has Thaw's hash, whose sketch is exact for longer than Druid's. A write gives it the hash of its column. */
+export const cardinality: AggregatorKind<{ fields: unknown[]; byRow: boolean; round: boolean } & HashOptions> = {
   ...HLL_RESULT,
   parse(json, path) {
     const given = { fields: json.fieldNames, ...json };
-    const options = readFields({ fields: z.array(z.unknown()).min(1), byRow: flag.default(false), round }, given, path);
+    const options = readFields(
+      { fields: z.array(z.unknown()).min(1), byRow: flag.default(false), round, hash },
+      given,
+      path,
+    );
     return {
       inputs: readList(given, "fields", path, parseDimension).map(({ column }) => columnExpr(column)),
       ...options,
@@ -114,37 +142,59 @@ export const cardinality: AggregatorKind<{ fields: unknown[]; byRow: boolean; ro
     const binary = inputs.find(({ type }) => isBinaryType(type));
     if (aggregator.byRow && binary) throw unreadableInput(aggregator, binary);
     const counted = aggregator.byRow ? [combination(dimensions)] : dimensions;
-    const adds = counted.map((input) => addDistinct(aggregator, input, false));
-    return accumulating(newDefaultHll, (sketch) => adds.reduce((state, add) => add(state), sketch));
+    const hasher = aggregator.hash === "druid" ? CARDINALITY_COUPONS : THAW_COUPONS;
+    const adds = counted.map((input) => addDistinct(aggregator, input, hasher, false));
+    return accumulating<number>(
+      () => new HllSketch(DEFAULT_LG_K, hasher.hash),
+      (sketch) => adds.reduce((state, add) => add(state), sketch),
+    );
   },
 };
 
-export const thetaSketch: AggregatorKind<{ size: number; isInputThetaSketch: boolean; errorBoundsStdDev?: number }> = {
+export const thetaSketch: AggregatorKind<
+  { size: number; isInputThetaSketch: boolean; errorBoundsStdDev?: number } & HashOptions
+> = {
   parse: withOptions({
     size: thetaSize,
     isInputThetaSketch: flag.default(false),
     errorBoundsStdDev: deviations.optional(),
     shouldFinalize,
+    hash,
   }),
   stateType: "COMPLEX<thetaSketch>",
   resultType: ({ errorBoundsStdDev }) => (errorBoundsStdDev === undefined ? "DOUBLE" : JSON_TYPE),
-  bind: (aggregator, [input]) =>
-    accumulating(
-      () => new ThetaSketch(aggregator.size),
-      addDistinct(aggregator, input!, aggregator.isInputThetaSketch),
-    ),
+  bind(aggregator, [input]) {
+    const hasher = aggregator.hash === "thaw" ? THAW_SAMPLES : DATASKETCHES_SAMPLES;
+    const add = addDistinct(aggregator, input!, hasher, aggregator.isInputThetaSketch);
+    return accumulating(() => new ThetaSketch(aggregator.size, hasher.hash), add);
+  },
   finalize: (state, { errorBoundsStdDev }) => thetaEstimateValue(state as State, errorBoundsStdDev),
 };
 
+/**
+ * The aggregator as it must be to write a column whose sketches were hashed with `stored`. A new column is hashed as
+ * Druid would hash it.
+ */
+export function hashedLike(aggregator: Aggregator & HashOptions, stored: HashOptions = {}): Aggregator & HashOptions {
+  const { type, hash: asked } = aggregator;
+  if (!/^(cardinality|hyperUnique|HLLSketch\w+|thetaSketch)$/.test(type)) return aggregator;
+  const wanted = stored.hash ?? asked ?? "druid";
+  const encoding = type.startsWith("HLLSketch") ? stored.stringEncoding : undefined;
+  // Options are set only where they change something, since they are kept with the segment and shown to users.
+  return {
+    ...aggregator,
+    ...(wanted !== (asked ?? (type === "cardinality" ? "thaw" : "druid")) && { hash: wanted }),
+    ...(encoding && encoding !== (aggregator.stringEncoding ?? "utf16le") && { stringEncoding: encoding }),
+  };
+}
+
 const DEFAULT_K = 128;
-const BUCKETS_PER_K = 16;
 
-/** How a quantiles sketch starts in base64: Thaw's, or one of DataSketches', which is then refused and not skipped. */
-const ENCODED_QUANTILES = /^(?:1wMB|A[Qg]MI)[\w+/]{4}/;
+/** How a quantiles sketch starts in base64: Thaw's histogram, or DataSketches'. */
+const ENCODED_QUANTILES = /^(?:1wMB|A[Qg][IM]I)[\w+/]{4}/;
 
-function bindQuantiles(aggregator: Aggregator, input: Selector, k: number): Accumulator {
-  const start = (): AnySketch => new QuantilesSketch(Math.log2(k * BUCKETS_PER_K));
-  const [addState, addNumber] = [addStates(aggregator, input), addItems(input, castToDouble)];
+function bindQuantiles(aggregator: Aggregator, input: Selector, start: () => Sketch<number>): Accumulator {
+  const [addState, addNumber] = [addStates<number>(aggregator, input), addItems(input, castToDouble)];
   if (input.type !== "STRING") return accumulating(start, isBinaryType(input.type) ? addState : addNumber);
   return accumulating(start, (sketch) => {
     const text = input.get();
@@ -153,19 +203,20 @@ function bindQuantiles(aggregator: Aggregator, input: Selector, k: number): Accu
 }
 
 export const quantilesSketch: AggregatorKind<{ k: number }> = {
-  parse: withOptions({ k: powerOfTwo(2, 32_768).default(DEFAULT_K), shouldFinalize }),
+  parse: withOptions({ k: powerOfTwo(2, MAX_K).default(DEFAULT_K), shouldFinalize }),
   stateType: "COMPLEX<quantilesDoublesSketch>",
   resultType: () => "LONG",
-  bind: (aggregator, [input]) => bindQuantiles(aggregator, input!, aggregator.k),
+  combiningType: "quantilesDoublesSketch",
+  bind: (aggregator, [input]) => bindQuantiles(aggregator, input!, () => new QuantilesSketch(aggregator.k)),
   finalize: (state) => BigInt(readDistribution(state as State).count),
 };
 
 export const approxHistogram: AggregatorKind<{ numBuckets: number }> = {
-  parse: withOptions({ numBuckets: integer(2, 10_000).default(7) }),
+  parse: withOptions({ numBuckets: integer(2, 10_000).default(7), shouldFinalize }),
   stateType: "COMPLEX<approximateHistogram>",
   resultType: () => JSON_TYPE,
   combiningType: "approxHistogramFold",
-  bind: (aggregator, [input]) => bindQuantiles(aggregator, input!, DEFAULT_K),
+  bind: (aggregator, [input]) => bindQuantiles(aggregator, input!, () => new MergingHistogram(DEFAULT_K)),
   finalize(state, { numBuckets }) {
     if (state === null) return null;
     const distribution = readDistribution(state as State);

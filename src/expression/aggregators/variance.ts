@@ -14,7 +14,7 @@ function readSpread(bytes: Uint8Array): Spread {
   return { count: body.readDoubleLE(0), mean: body.readDoubleLE(8), squares: body.readDoubleLE(16) };
 }
 
-function spreadToBytes({ count, mean, squares }: Spread): Uint8Array | null {
+export function spreadToBytes({ count, mean, squares }: Spread): Uint8Array | null {
   if (count === 0) return null;
   const { bytes, body } = newState("a variance", 24);
   for (const [index, value] of [count, mean, squares].entries()) body.writeDoubleLE(value, 8 * index);

@@ -9,16 +9,11 @@ import { emptyObject, type JsonObject, type Value } from "../../core/values.ts";
 import { literal, type Expr } from "../ast.ts";
 import { HllSketch, readHll } from "../sketches/hll.ts";
 import { deviations, estimateValue, lgK, thetaEstimateValue, thetaSize } from "../sketches/options.ts";
-import {
-  countBelow,
-  evenSplitPoints,
-  histogramOf,
-  quantileOf,
-  readDistribution,
-  type Distribution,
-} from "../sketches/quantiles.ts";
+import { countBelow, evenSplitPoints, histogramOf, quantileOf, type Distribution } from "../sketches/distribution.ts";
+import { readDistribution } from "../sketches/quantiles.ts";
 import type { Sketch } from "../sketches/state-bytes.ts";
-import { filterSample, readSample, sampleToBytes, ThetaSketch } from "../sketches/theta.ts";
+import { readSample, sampleToBytes } from "../sketches/theta-layouts.ts";
+import { filterSample, ThetaSketch } from "../sketches/theta.ts";
 import type { FunctionTable, ScalarFunction } from "./definition.ts";
 
 type State = Uint8Array | null;
@@ -49,7 +44,7 @@ const overDistribution = <Shape extends z.ZodRawShape>(
 ): SketchFunction<Shape> =>
   overSketches(operands, shape, type, ([state], options) => compute(readDistribution(state!), options));
 
-function union(sketch: Sketch<number>, states: State[]): State {
+function union(sketch: Sketch<never>, states: State[]): State {
   for (const state of states) if (state) sketch.merge(state);
   return sketch.toBytes();
 }

@@ -1,17 +1,6 @@
-import { ENTRY_BYTES, malformed, newState, stateBody, type Sketch } from "./state-bytes.ts";
-
-const FAMILY = "an HLL sketch";
-
-export const MIN_LG_K = 4;
-export const MAX_LG_K = 21;
-
-// A hash's low bits choose the register and its high bits give the rank. Neither depends on the number of registers, so
-// a sketch folds into a smaller one exactly.
-const INDEX_BITS = 26;
-const RANK_BITS = 27;
-
-const SPARSE = 0;
-const DENSE = 1;
+import { commonHash, type SketchHash } from "./hash.ts";
+import { countRanks, harmonicSum, HLL_LAYOUTS, hllHashOf, HYPER_UNIQUE_LG_K, MAX_LG_K } from "./hll-layouts.ts";
+import { ENTRY_BYTES, type Sketch } from "./state-bytes.ts";
 
 function sigma(share: number): number {
   let sum = share;
@@ -20,30 +9,52 @@ function sigma(share: number): number {
   return sum;
 }
 
-/** HyperLogLog over hashes. While that is smaller it keeps each distinct coupon (index and rank), and counts those. */
+/** Otmar Ertl's estimator, which needs no table of corrections for sparsely filled registers. */
+function ertlEstimate(counts: Uint32Array, m: number): number {
+  return counts[0] === m ? 0 : (m * m) / (2 * Math.LN2 * (harmonicSum(counts, 1) + m * sigma(counts[0]! / m)));
+}
+
+/** Flajolet's estimator, which Druid's hyperUnique uses, so that both systems give one number for one sketch. */
+function flajoletEstimate(counts: Uint32Array, m: number): number {
+  const raw = ((0.7213 / (1 + 1.079 / m)) * m * m) / harmonicSum(counts, 0);
+  return raw <= 2.5 * m && counts[0]! > 0 ? m * Math.log(m / counts[0]!) : raw;
+}
+
+/**
+ * HyperLogLog. While that is smaller it keeps each distinct coupon, and counts those. It depends only on which values
+ * went in, not on their order or on how they were split.
+ */
 export class HllSketch implements Sketch<number> {
   #lgK: number;
+  /** Null while the sketch is empty. */
+  #hash: SketchHash | null = null;
+  #maxCoupons = 0;
   #coupons = new Set<number>();
   #registers: Uint8Array | null = null;
+  #history: number | undefined;
+  readonly #itemHash: SketchHash;
 
-  constructor(lgK: number) {
+  /** `itemHash` made the coupons that `add` is given. */
+  constructor(lgK: number, itemHash: SketchHash = "datasketches") {
     this.#lgK = lgK;
+    this.#itemHash = itemHash;
   }
 
-  add(hash: number): void {
-    const rank = Math.clz32(hash / 2 ** INDEX_BITS) - (32 - RANK_BITS) + 1;
-    this.#addCoupon((hash << (32 - INDEX_BITS)) | rank);
+  add(coupon: number): void {
+    if (this.#hash !== this.#itemHash) this.#adopt(this.#itemHash, this.#lgK);
+    this.#history = undefined;
+    this.#addCoupon(coupon);
   }
 
   merge(bytes: Uint8Array): void {
-    const body = stateBody(bytes, FAMILY, 2);
-    const [lgK, mode] = [body[0]!, body[1]!];
-    const size = body.length - 2;
-    const isWhole = mode === SPARSE ? size % 4 === 0 : mode === DENSE && size === 2 ** lgK;
-    if (!isWhole || lgK < MIN_LG_K || lgK > MAX_LG_K) throw malformed(FAMILY);
-    if (lgK < this.#lgK) this.#shrink(lgK);
-    if (mode === DENSE) this.#raise(body.subarray(2));
-    else for (let at = 2; at < body.length; at += 4) this.#addCoupon(body.readInt32LE(at));
+    const hash = hllHashOf(bytes);
+    const content = HLL_LAYOUTS[hash].read(bytes);
+    if (content.coupons && content.coupons.length === 0) return;
+    const isCopy = this.#hash === null && content.lgK <= this.#lgK;
+    this.#adopt(hash, content.lgK);
+    this.#history = isCopy && content.registers ? content.history : undefined;
+    if (content.registers) this.#raise(content.registers);
+    else for (const coupon of content.coupons) this.#addCoupon(coupon);
   }
 
   heapBytes(): number {
@@ -51,27 +62,15 @@ export class HllSketch implements Sketch<number> {
   }
 
   toBytes(): Uint8Array | null {
-    const registers = this.#registers;
-    if (!registers && this.#coupons.size === 0) return null;
-    const { bytes, body } = newState(FAMILY, 2 + (registers?.length ?? this.#coupons.size * 4));
-    body.set([this.#lgK, registers ? DENSE : SPARSE]);
-    if (registers) body.set(registers, 2);
-    else
-      for (const [i, coupon] of Uint32Array.from(this.#coupons).sort().entries()) body.writeUInt32LE(coupon, 2 + i * 4);
-    return bytes;
+    const [lgK, registers] = [this.#lgK, this.#registers];
+    const content = registers ? { lgK, registers, history: this.#history } : { lgK, coupons: [...this.#coupons] };
+    return this.#hash && HLL_LAYOUTS[this.#hash].write(content);
   }
 
-  /** Otmar Ertl's estimator, which needs no table of corrections for sparsely filled registers. */
   estimate(): number {
-    const registers = this.#registers;
-    if (!registers) return this.#coupons.size;
-    let zeros = 0;
-    let sum = 0;
-    for (const rank of registers)
-      if (rank === 0) zeros++;
-      else sum += 2 ** -rank;
-    const m = registers.length;
-    return zeros === m ? 0 : (m * m) / (2 * Math.LN2 * (sum + m * sigma(zeros / m)));
+    if (this.#hash === "hyperUnique") return flajoletEstimate(countRanks(this.#dense()), 2 ** this.#lgK);
+    if (!this.#registers) return this.#coupons.size;
+    return this.#history ?? ertlEstimate(countRanks(this.#registers), this.#registers.length);
   }
 
   /** One standard deviation of the estimate, as a share of it. */
@@ -79,12 +78,24 @@ export class HllSketch implements Sketch<number> {
     return this.#registers ? 1.04 / Math.sqrt(this.#registers.length) : 0;
   }
 
+  /** Takes on the hash, and folds the registers if `lgK` is less than the sketch's. A hyperUnique has only one size. */
+  #adopt(hash: SketchHash, lgK: number): void {
+    this.#hash = commonHash(this.#hash, hash);
+    const wider = this.#registers;
+    this.#lgK = hash === "hyperUnique" ? HYPER_UNIQUE_LG_K : Math.min(this.#lgK, lgK);
+    this.#maxCoupons = HLL_LAYOUTS[hash].maxCoupons(this.#lgK);
+    if (wider && wider.length > 2 ** this.#lgK) {
+      this.#registers = null;
+      this.#raise(wider);
+    } else if (this.#coupons.size > this.#maxCoupons) this.#dense();
+  }
+
   #addCoupon(coupon: number): void {
     const registers = this.#registers;
     if (registers) {
-      const index = (coupon >>> (32 - INDEX_BITS)) & (registers.length - 1);
+      const index = (coupon >>> 6) & (registers.length - 1);
       registers[index] = Math.max(registers[index]!, coupon & 63);
-    } else if (this.#coupons.add(coupon).size * 4 > 1 << this.#lgK) this.#dense();
+    } else if (this.#coupons.add(coupon).size > this.#maxCoupons) this.#dense();
   }
 
   #dense(): Uint8Array {
@@ -100,14 +111,6 @@ export class HllSketch implements Sketch<number> {
     const registers = this.#dense();
     const mask = registers.length - 1;
     for (let i = 0; i < ranks.length; i++) if (ranks[i]! > registers[i & mask]!) registers[i & mask] = ranks[i]!;
-  }
-
-  #shrink(lgK: number): void {
-    const wider = this.#registers;
-    this.#lgK = lgK;
-    this.#registers = null;
-    if (wider) this.#raise(wider);
-    else if (this.#coupons.size * 4 > 1 << lgK) this.#dense();
   }
 }
 

@@ -2,8 +2,9 @@
 import type { z } from "zod";
 import { emptyObject, type Value } from "../../core/values.ts";
 import { integer } from "../../core/json-fields.ts";
-import { MAX_LG_K, MIN_LG_K } from "./hll.ts";
-import { estimateSample, readSample } from "./theta.ts";
+import { MAX_LG_K, MIN_LG_K } from "./hll-layouts.ts";
+import { readSample } from "./theta-layouts.ts";
+import { estimateSample } from "./theta.ts";
 
 export const DEFAULT_LG_K = 12;
 

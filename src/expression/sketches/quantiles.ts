@@ -1,176 +1,175 @@
-import { ENTRY_BYTES, malformed, newState, stateBody, type Sketch } from "./state-bytes.ts";
+// Apache DataSketches' quantiles sketch of doubles, and how it merges with a histogram.
+import { quantileOf, type Distribution } from "./distribution.ts";
+import { Histogram } from "./histogram.ts";
+import { blankState, dataSketch, isThawLayout, malformed, type Sketch } from "./state-bytes.ts";
 
 const FAMILY = "a quantiles sketch";
 
-const MANTISSA_BITS = 52;
-const HEADER_BYTES = 19;
-const MAX_LG_CAPACITY = 19;
+export const MAX_K = 32_768;
 
-const scratch = new DataView(new ArrayBuffer(8));
+const [READ_ONLY, EMPTY, COMPACT, ORDERED] = [2, 4, 8, 16];
+const VALUES_AT = 32;
 
-/** The value with the lowest `shift` bits of its mantissa cleared: the end of its bucket that is nearer zero. */
-function bucketOf(value: number, shift: number): number {
-  if (shift === 0) return value;
-  scratch.setFloat64(0, value);
-  scratch.setUint32(4, shift < 32 ? scratch.getUint32(4) & (-1 << shift) : 0);
-  if (shift > 32) scratch.setUint32(0, scratch.getUint32(0) & (-1 << (shift - 32)));
-  return scratch.getFloat64(0);
+/** `loose` has fewer than 2k values. Level `i` is absent, or has k sorted values that each stand for 2^(i + 1). */
+type Content = { k: number; min: number; max: number; loose: number[]; levels: (Float64Array | undefined)[] };
+
+/** Whether each level has values. That follows from their count alone. */
+function filledLevels(count: number, k: number): boolean[] {
+  const filled: boolean[] = [];
+  for (let rest = Math.floor(count / (2 * k)); rest > 0; rest = Math.floor(rest / 2)) filled.push(rest % 2 === 1);
+  return filled;
 }
 
-function middleOf(bucket: number, shift: number): number {
-  if (shift === 0 || bucket === 0 || !Number.isFinite(bucket)) return bucket;
-  scratch.setFloat64(0, bucket);
-  scratch.setBigUint64(0, scratch.getBigUint64(0) | (1n << BigInt(shift - 1)));
-  return scratch.getFloat64(0);
+const countOf = ({ k, loose, levels }: Content): number =>
+  levels.reduce((sum, level, i) => (level ? sum + k * 2 ** (i + 1) : sum), loose.length);
+
+/** Undefined if the sketch is empty. */
+function readContent(bytes: Uint8Array): Content | undefined {
+  const buffer = dataSketch(bytes, FAMILY, 3);
+  const [version, flags, k] = [buffer[1]!, buffer[3]!, buffer.readUInt16LE(4)];
+  if (flags & EMPTY) return undefined;
+  if (version === 1 || buffer.length < VALUES_AT || !Number.isInteger(Math.log2(k))) throw malformed(FAMILY);
+  const count = Number(buffer.readBigUInt64LE(8));
+  // An updatable sketch also has room for the values that it lacks.
+  const isCompact = version === 2 || (flags & COMPACT) !== 0;
+  let at = VALUES_AT;
+  function read(length: number, room: number): number[] {
+    if (at + 8 * length > buffer.length) throw malformed(FAMILY);
+    const values: number[] = [];
+    for (let i = 0; i < length; i++) values.push(buffer.readDoubleLE(at + 8 * i));
+    at += 8 * (isCompact ? length : room);
+    return values;
+  }
+  const loose = read(count % (2 * k), 2 * k);
+  const levels = filledLevels(count, k).map((isFilled) => read(isFilled ? k : 0, k));
+  const [min, max] = [buffer.readDoubleLE(16), buffer.readDoubleLE(24)];
+  return {
+    k,
+    min,
+    max,
+    loose,
+    levels: levels.map((level) => (level.length > 0 ? Float64Array.from(level) : undefined)),
+  };
 }
 
-/** How many leading bytes of a bucket's double can be other than zero. */
-const keyBytes = (shift: number): number => 8 - (shift >> 3);
+function writeContent(content: Content): Uint8Array {
+  const { k, min, max, loose, levels } = content;
+  const runs = [Float64Array.from(loose).sort(), ...levels.filter((level) => level !== undefined)];
+  const { bytes, buffer } = blankState(runs.reduce((sum, run) => sum + run.byteLength, VALUES_AT));
+  bytes.set([2, 3, 8, READ_ONLY | COMPACT | ORDERED, k, k >> 8]);
+  let at = buffer.writeBigUInt64LE(BigInt(countOf(content)), 8);
+  for (const run of [[min, max], ...runs]) for (const value of run) at = buffer.writeDoubleLE(value, at);
+  return bytes;
+}
 
-/** `values` ascend, and `atMost[i]` of the `count` values are no greater than `values[i]`. */
-export type Distribution = { count: number; min: number; max: number; values: number[]; atMost: number[] };
+function distributionOf({ min, max, loose, levels }: Content): Distribution {
+  const weights = new Map<number, number>();
+  for (const [i, run] of [loose, ...levels].entries())
+    for (const value of run ?? []) weights.set(value, (weights.get(value) ?? 0) + 2 ** i);
+  const values = [...Float64Array.from(weights.keys()).sort()];
+  let count = 0;
+  const atMost = values.map((value) => (count += weights.get(value)!));
+  return { count, min, max, values, atMost };
+}
+
+/** A sketch with this `k` of as many values. Each of its runs has evenly spaced quantiles of them. */
+function resampled(distribution: Distribution, k: number): Content {
+  const { count, min, max } = distribution;
+  const spaced = (length: number) => Array.from({ length }, (_, i) => quantileOf(distribution, (i + 0.5) / length));
+  const levels = filledLevels(count, k).map((isFilled) => (isFilled ? Float64Array.from(spaced(k)) : undefined));
+  return { k, min, max, loose: spaced(count % (2 * k)), levels };
+}
+
+/** Every other one of the sorted values. The values themselves toss the coin, so that equal input gives equal bytes. */
+function halved(sorted: Float64Array): Float64Array {
+  let mixed = 0;
+  for (const word of new Int32Array(sorted.buffer)) mixed = Math.imul(mixed ^ (mixed >>> 15) ^ word, 0x9e3779b1);
+  const half = new Float64Array(sorted.length / 2);
+  for (let i = 0; i < half.length; i++) half[i] = sorted[2 * i + (mixed >>> 31)]!;
+  return half;
+}
+
+/** Puts k values on a level. If it is taken, half of both go on to the next, as a carry does in binary addition. */
+function carry(levels: Content["levels"], level: number, values: Float64Array): void {
+  const taken = levels[level];
+  levels[level] = taken ? undefined : values;
+  if (!taken) return;
+  const both = new Float64Array(2 * values.length);
+  both.set(taken);
+  both.set(values, taken.length);
+  carry(levels, level + 1, halved(both.sort()));
+}
 
 /**
- * Counts values in buckets of equal leading bits, using as many bits as leave at most `2 ** lgCapacity` buckets. So it is
- * exact while there are few distinct values, and then errs by a share of each value that shrinks with the data's range.
+ * Exact below 2k values, and then errs by a share of the rank. It also takes in histograms, which is how Thaw 0.1 stored
+ * this type of column. While it has nothing else it stays a histogram, so that those columns keep their answers.
  */
 export class QuantilesSketch implements Sketch<number> {
-  #lgCapacity: number;
-  #shift = 0;
-  #counts = new Map<number, number>();
-  #min = Infinity;
-  #max = -Infinity;
-  #allWhole = true;
+  #content: Content;
+  #histogram: Histogram | undefined;
 
-  constructor(lgCapacity: number) {
-    this.#lgCapacity = lgCapacity;
+  constructor(k: number) {
+    this.#content = { k, min: Infinity, max: -Infinity, loose: [], levels: [] };
   }
 
   add(value: number): void {
     if (Number.isNaN(value)) return;
-    this.#min = Math.min(this.#min, value);
-    this.#max = Math.max(this.#max, value);
-    this.#allWhole &&= Number.isInteger(value);
-    this.#count(value, 1);
-    this.#fit();
+    const content = this.#content;
+    content.min = Math.min(content.min, value);
+    content.max = Math.max(content.max, value);
+    if (content.loose.push(value) < 2 * content.k) return;
+    carry(content.levels, 0, halved(Float64Array.from(content.loose).sort()));
+    content.loose.length = 0;
   }
 
   merge(bytes: Uint8Array): void {
-    const body = stateBody(bytes, FAMILY, HEADER_BYTES);
-    const [lgCapacity, shift] = [body[0]!, body[1]!];
-    if (lgCapacity > MAX_LG_CAPACITY || shift > MANTISSA_BITS) throw malformed(FAMILY);
-    this.#lgCapacity = Math.min(this.#lgCapacity, lgCapacity);
-    if (shift > this.#shift) this.#coarsen(shift);
-    this.#allWhole &&= body[2] === 1;
-    this.#min = Math.min(this.#min, body.readDoubleLE(3));
-    this.#max = Math.max(this.#max, body.readDoubleLE(11));
-
-    const width = keyBytes(shift);
-    for (let at = HEADER_BYTES; at < body.length;) {
-      for (let i = 0; i < 8; i++) scratch.setUint8(i, i < width ? body[at++]! : 0);
-      let count = 0;
-      for (let scale = 1, byte = 128; byte >= 128; scale *= 128) {
-        if (at >= body.length) throw malformed(FAMILY);
-        byte = body[at++]!;
-        count += (byte & 127) * scale;
-      }
-      this.#count(scratch.getFloat64(0), count);
-    }
-    this.#fit();
+    if (isThawLayout(bytes)) return (this.#histogram ??= new Histogram(this.#content.k)).merge(bytes);
+    const other = readContent(bytes);
+    if (other) this.#include(other);
   }
 
   heapBytes(): number {
-    return this.#counts.size * ENTRY_BYTES;
+    const { k, loose, levels } = this.#content;
+    return 8 * (loose.length + k * levels.length) + (this.#histogram?.heapBytes() ?? 0);
   }
 
   toBytes(): Uint8Array | null {
-    if (this.#counts.size === 0) return null;
-    const width = keyBytes(this.#shift);
-    const entries: number[] = [];
-    for (const bucket of this.#buckets()) {
-      scratch.setFloat64(0, bucket);
-      for (let i = 0; i < width; i++) entries.push(scratch.getUint8(i));
-      let count = this.#counts.get(bucket)!;
-      for (; count >= 128; count = Math.floor(count / 128)) entries.push((count % 128) + 128);
-      entries.push(count);
+    const histogram = this.#histogram;
+    if (countOf(this.#content) === 0) return histogram?.toBytes() ?? null;
+    if (histogram) this.#include(resampled(histogram.distribution(), this.#content.k));
+    this.#histogram = undefined;
+    return writeContent(this.#content);
+  }
+
+  /** Sketches of different sizes merge at the smaller, unless that one is still exact. */
+  #include(given: Content): void {
+    if (given.levels.length > 0 && given.k < this.#content.k) {
+      const finer = this.#content;
+      this.#content = given;
+      return this.#include(finer);
     }
-    const { bytes, body } = newState(FAMILY, HEADER_BYTES + entries.length);
-    body.set([this.#lgCapacity, this.#shift, Number(this.#allWhole)]);
-    body.writeDoubleLE(this.#min, 3);
-    body.writeDoubleLE(this.#max, 11);
-    body.set(entries, HEADER_BYTES);
-    return bytes;
-  }
-
-  distribution(): Distribution {
-    const [min, max] = [this.#min, this.#max];
-    const buckets = [...this.#buckets()];
-    const values = buckets.map((bucket) => {
-      const middle = middleOf(bucket, this.#shift);
-      return Math.min(Math.max(this.#allWhole ? Math.trunc(middle) : middle, min), max);
-    });
-    let count = 0;
-    const atMost = buckets.map((bucket) => (count += this.#counts.get(bucket)!));
-    return { count, min, max, values, atMost };
-  }
-
-  #buckets(): Float64Array {
-    return Float64Array.from(this.#counts.keys()).sort();
-  }
-
-  #count(value: number, times: number): void {
-    const bucket = bucketOf(value, this.#shift);
-    this.#counts.set(bucket, (this.#counts.get(bucket) ?? 0) + times);
-  }
-
-  /** With no mantissa left there is a bucket for each power of two, so never more than 4,096. */
-  #fit(): void {
-    while (this.#counts.size > 1 << this.#lgCapacity && this.#shift < MANTISSA_BITS) this.#coarsen(this.#shift + 1);
-  }
-
-  #coarsen(shift: number): void {
-    const finer = this.#counts;
-    this.#shift = shift;
-    this.#counts = new Map();
-    for (const [bucket, count] of finer) this.#count(bucket, count);
+    const own = this.#content;
+    const other = given.levels.length > 0 && given.k > own.k ? resampled(distributionOf(given), own.k) : given;
+    for (const value of other.loose) this.add(value);
+    for (const [level, values] of other.levels.entries()) if (values) carry(own.levels, level, values);
+    own.min = Math.min(own.min, other.min);
+    own.max = Math.max(own.max, other.max);
   }
 }
 
 export function readDistribution(bytes: Uint8Array | null): Distribution {
-  const sketch = new QuantilesSketch(MAX_LG_CAPACITY);
-  if (bytes) sketch.merge(bytes);
-  return sketch.distribution();
+  const content = bytes && !isThawLayout(bytes) && readContent(bytes);
+  if (content) return distributionOf(content);
+  const histogram = new Histogram(MAX_K);
+  if (bytes && isThawLayout(bytes)) histogram.merge(bytes);
+  return histogram.distribution();
 }
 
-/** The first index whose element passes a test that, once passed, all later ones pass. */
-function firstPassing(sorted: number[], passes: (element: number) => boolean): number {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (passes(sorted[middle]!)) high = middle;
-    else low = middle + 1;
+/** A histogram that also takes in quantiles sketches. */
+export class MergingHistogram extends Histogram {
+  override merge(bytes: Uint8Array): void {
+    if (isThawLayout(bytes)) return super.merge(bytes);
+    const { values, atMost } = readDistribution(bytes);
+    for (const [i, value] of values.entries()) this.add(value, atMost[i]! - (atMost[i - 1] ?? 0));
   }
-  return low;
 }
-
-/** The least value that `fraction` of the values are no greater than; NaN if there are none. */
-export function quantileOf({ count, min, max, values, atMost }: Distribution, fraction: number): number {
-  if (count === 0) return NaN;
-  if (fraction === 0 || fraction === 1) return fraction === 0 ? min : max;
-  return values[firstPassing(atMost, (rows) => rows / count >= fraction)]!;
-}
-
-export function countBelow({ count, min, max, values, atMost }: Distribution, limit: number): number {
-  if (limit <= min || limit > max) return limit <= min ? 0 : count;
-  return atMost[firstPassing(values, (value) => value >= limit) - 1] ?? 0;
-}
-
-/** How many values fall before, between and after the split points. A point belongs to the bin that it starts. */
-export function histogramOf(distribution: Distribution, splitPoints: number[]): number[] {
-  const below = [0, ...splitPoints.map((point) => countBelow(distribution, point)), distribution.count];
-  return below.slice(1).map((rows, i) => rows - below[i]!);
-}
-
-/** The points that cut the values' range into bins of equal width. */
-export const evenSplitPoints = ({ min, max }: Distribution, bins: number): number[] =>
-  Array.from({ length: bins - 1 }, (_, i) => min + ((max - min) / bins) * (i + 1));

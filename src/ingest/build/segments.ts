@@ -1,6 +1,7 @@
 // From the parsed rows of one time chunk to segments.
 import type { NewSegment } from "../../catalog/publication.ts";
-import { findColumn, ownBuffers, type Batch, type BatchColumn, type LongData } from "../../core/batch.ts";
+import { dictionarySize, entryReader, findColumn, ownBuffers } from "../../core/batch.ts";
+import type { Batch, BatchColumn, LongData } from "../../core/batch.ts";
 import { bucketsOf, granularityToJson } from "../../core/granularity.ts";
 import type { Interval } from "../../core/interval.ts";
 import { indexesBelow } from "../../core/search.ts";
@@ -19,6 +20,7 @@ import {
   type Aggregator,
 } from "../../expression/aggregators/index.ts";
 import { exprColumns } from "../../expression/ast.ts";
+import { hashOfState, isHashedType } from "../../expression/sketches/stored-hashes.ts";
 import { longBounds, withArena } from "../../kernels/arena.ts";
 import { discardBuffers } from "../../kernels/discard.ts";
 import type { ParseHints, SegmentMetadata } from "../../segment/header.ts";
@@ -162,6 +164,14 @@ const inputsOf = ({ groupingColumns, aggregators, filter, virtualColumns }: Proj
     virtualColumns,
   );
 
+/** Sketches of different hashes differ in their first bytes, so the ends of the sorted dictionary show whether it has two. */
+function hashesIn({ name, type, data }: BatchColumn): NonNullable<SegmentMetadata["sketchHashes"]> {
+  if (!isHashedType(type) || data.kind !== "coded") return [];
+  const [entry, last] = [entryReader(data.dictionary), dictionarySize(data.dictionary) - 1];
+  const hashes = (last > 0 ? [1, last] : []).map((id) => hashOfState(type, entry(id) as Uint8Array));
+  return [...new Set(hashes)].map((hash) => ({ name, hash }));
+}
+
 /** Writes the sorted columns one at a time, and keeps in memory only those that projections need. */
 function segmentOf(
   { rows, columns }: TableInput["batch"],
@@ -169,7 +179,9 @@ function segmentOf(
   interval: Interval,
   layout: SegmentLayout,
 ): BuiltSegment {
-  const { metadata, projections, unindexed, blockRows } = layout;
+  const { projections, unindexed, blockRows } = layout;
+  // The list fills as columns are written, which is before the header is.
+  const metadata: SegmentMetadata = { ...layout.metadata, sketchHashes: [] };
   const projected = new Set(projections.flatMap(inputsOf));
   const [schemas, kept]: [ColumnSchema[], BatchColumn[]] = [[], []];
   let bounds: ReturnType<typeof timeBounds> | undefined;
@@ -178,6 +190,7 @@ function segmentOf(
       const { name, type, multiValue, data } = column;
       schemas.push({ name, type, multiValue });
       if (name === TIME_COLUMN) bounds = timeBounds(data as LongData);
+      metadata.sketchHashes!.push(...hashesIn(column));
       yield column;
       if (projected.has(name)) kept.push(column);
       else discardBuffers(ownBuffers([{ rows, columns: [column] }]));

@@ -1,8 +1,14 @@
 // What a datasource's stored rows mean for a job that adds to them.
 import type { Catalog } from "../../catalog/index.ts";
+import { without } from "../../catalog/intervals.ts";
 import { typedColumns, type SegmentSchema } from "../../catalog/schemas.ts";
+import { hashOptionsOf } from "../../catalog/sketch-hashes.ts";
+import { ETERNITY, type Interval } from "../../core/interval.ts";
 import type { ColumnSchema } from "../../core/types.ts";
-import type { IngestSpec } from "../spec.ts";
+import { stateType, type Aggregator } from "../../expression/aggregators/index.ts";
+import { hashedLike } from "../../expression/aggregators/sketches.ts";
+import { isHashedType } from "../../expression/sketches/stored-hashes.ts";
+import type { IngestSpec, JobSpec } from "../spec.ts";
 import { parseDimension, type Dimension } from "../spec/dimensions.ts";
 
 /** `columns` leaves out those that have never had a value. */
@@ -27,6 +33,21 @@ function whenEmpty(catalog: Catalog, { dataSource, replaces, intervals }: Ingest
   return replaces === "intervals" && catalog.descriptors(dataSource, intervals!).length > 0 ? "keepRows" : "succeed";
 }
 
+/** The metrics, with their sketches hashed as are those of the datasource's rows outside the `replaced` intervals. */
+export function metricsFor(
+  catalog: Catalog,
+  { dataSource, metrics }: JobSpec,
+  replaced: Interval[] = [],
+): Aggregator[] {
+  if (!metrics.some((metric) => isHashedType(stateType(metric)))) return metrics;
+  const keptSchemas = () => {
+    const kept = catalog.descriptors(dataSource, without([ETERNITY], replaced));
+    return [...new Set(kept.map(({ segment }) => segment.schema))].map(catalog.schemaOf);
+  };
+  const stored = hashOptionsOf(replaced.length > 0 ? keptSchemas() : catalog.snapshot().schemasOf(dataSource));
+  return metrics.map((metric) => hashedLike(metric, stored.get(metric.name)));
+}
+
 /** Gives the datasource's types to the dimensions whose spec leaves the type open, and its SQL types to appended longs. */
 export function fitToDataSource(catalog: Catalog, spec: IngestSpec): IngestSpec {
   const columns = spec.allowTypeChanges ? [] : storedSchemas(catalog, spec.dataSource).columns;
@@ -38,5 +59,7 @@ export function fitToDataSource(catalog: Catalog, spec: IngestSpec): IngestSpec 
     return fitted && takesIt ? { ...fitted, indexed: dimension.indexed } : dimension;
   });
   const known = spec.dimensions.discovery === "auto" ? stored : new Map<string, Dimension>();
-  return { ...spec, dimensions: { ...spec.dimensions, declared, known }, whenEmpty: whenEmpty(catalog, spec) };
+  const dimensions = { ...spec.dimensions, declared, known };
+  const metrics = metricsFor(catalog, spec, spec.replaces === "intervals" ? spec.intervals! : []);
+  return { ...spec, dimensions, metrics, whenEmpty: whenEmpty(catalog, spec) };
 }

@@ -9,6 +9,7 @@ import { lazyTableOf } from "../build/lazy-table.ts";
 import { mergeSubcolumns } from "../build/merge-subcolumns.ts";
 import { buildSegments, rollUpSubcolumns, type PlannedDimension } from "../build/segments.ts";
 import { openSlices, readSlices, spillBatch, SpillFile, type Slice } from "../build/spill.ts";
+import { importSegment } from "../import/convert.ts";
 import { openInColumns, withInputName } from "../input/formats.ts";
 import type { RowReader } from "../input/record.ts";
 import type { InputSplit } from "../input/splits.ts";
@@ -82,7 +83,18 @@ async function build(
   return context.dryRun ? built.map(({ segment }) => segment) : upload(context, built);
 }
 
-const TASKS = { parse, regroup, build, spillRows, rebuild, readExternal, spillResult, splitByChunk, buildBatch };
+const TASKS = {
+  parse,
+  regroup,
+  build,
+  spillRows,
+  rebuild,
+  readExternal,
+  spillResult,
+  splitByChunk,
+  buildBatch,
+  importSegment,
+};
 
 export type TaskName = keyof typeof TASKS;
 export type TaskInput<K extends TaskName> = Parameters<(typeof TASKS)[K]>[1];

@@ -6,13 +6,16 @@ import type { DataChange } from "../../catalog/log-format.ts";
 import type { Decision } from "../../catalog/publication.ts";
 import { mergeColumns, typedColumns, type SegmentSchema } from "../../catalog/schemas.ts";
 import type { SegmentRecord } from "../../catalog/segments.ts";
+import { sketchHashesOf } from "../../catalog/sketch-hashes.ts";
 import { historiesOf, isVisible, type State } from "../../catalog/state.ts";
 import { schemasNewestFirst } from "../../catalog/timeline.ts";
 import { parsedSchema } from "../../catalog/views.ts";
 import { invalidInput, ThawError } from "../../core/errors.ts";
 import { groupBy } from "../../core/group-by.ts";
 import { elementType, isArrayType, JSON_TYPE, type ColumnSchema } from "../../core/types.ts";
+import { atField } from "../../core/validation.ts";
 import type { Value } from "../../core/values.ts";
+import { commonHash, type SketchHash } from "../../expression/sketches/hash.ts";
 import { readEntries } from "../../segment/read-blocks.ts";
 import { entryValue } from "../../segment/read-dictionary.ts";
 import { decodeFile, decodeHeader } from "../../segment/read.ts";
@@ -129,6 +132,18 @@ function keptSegments(state: State, { dataSource, remove }: Addition): SegmentSe
   return { fingerprints: schemasNewestFirst(state.index.visible.get(dataSource)?.timeline), list };
 }
 
+/** Throws if a column would have sketches that cannot be merged, which would fail every query across them. */
+function requireOneHash(dataSource: string, schemas: SegmentSchema[]): void {
+  const hashes = new Map<string, SketchHash>();
+  for (const { name, hash } of schemas.flatMap(sketchHashesOf)) {
+    const where = `column ${JSON.stringify(name)} of ${dataSource}`;
+    hashes.set(
+      name,
+      atField(where, () => commonHash(hashes.get(name) ?? null, hash)),
+    );
+  }
+}
+
 /** Each column of a segment that would be read as another type after the change. */
 function wideningsIn(state: State, change: Addition, checkAdded: Check["checkAdded"]): Widening[] {
   const { dataSource } = change;
@@ -139,7 +154,9 @@ function wideningsIn(state: State, change: Addition, checkAdded: Check["checkAdd
     parsedSchema(state.schemas.get(id) ?? change.schemas.find(({ fingerprint }) => fingerprint === id)!);
   const columnsOf = (fingerprints: string[]): Columns =>
     new Map(mergeColumns(fingerprints.map(schemaOf)).map((column) => [column.name, column]));
-  const after = columnsOf([...added.fingerprints, ...kept.fingerprints]);
+  const all = [...added.fingerprints, ...kept.fingerprints];
+  requireOneHash(dataSource, all.map(schemaOf));
+  const after = columnsOf(all);
   checkAdded?.(after);
   return (checkAdded ? [kept] : [kept, added]).flatMap(({ fingerprints, list }) => {
     const widened = [...columnsOf(fingerprints).values()]

@@ -5,7 +5,7 @@ import type { Catalog } from "../../catalog/index.ts";
 import { NO_COUNTS, type Advance } from "../../catalog/positions.ts";
 import { ERROR_KINDS, ThawError } from "../../core/errors.ts";
 import type { DeepStorageConfig } from "../../storage/deep/index.ts";
-import { storedSchemas } from "../job/existing.ts";
+import { metricsFor, storedSchemas } from "../job/existing.ts";
 import { discard, isRefusal } from "../job/run.ts";
 import { wideningCheck } from "../job/widening.ts";
 import type { JobSpec } from "../spec.ts";
@@ -57,7 +57,7 @@ export async function build(services: BatchServices, { spec, submissions, fixed 
   const startedAt = catalog.version();
   const columns = spec.allowTypeChanges ? [] : storedSchemas(catalog, dataSource).columns;
   const built = await services.runBuild({
-    jobSpec: fitToColumns(spec.jobSpec, columns, fixed),
+    jobSpec: { ...fitToColumns(spec.jobSpec, columns, fixed), metrics: metricsFor(catalog, spec.jobSpec) },
     messageFormat: spec.messageFormat,
     payloads: submissions.map(({ payload }) => payload),
     rejectedKey: newRejectedKey(dataSource),

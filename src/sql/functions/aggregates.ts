@@ -306,16 +306,17 @@ function sketchOf(
   return add(type, over(input, aggregator, { ...options, shouldFinalize: false }));
 }
 
-function distribution(input: Expr, k: Expr | undefined, context: AggregateContext): Expr {
+function distribution(
+  input: Expr,
+  k: Expr | undefined,
+  context: AggregateContext,
+  type = "quantilesDoublesSketch",
+): Expr {
   const [values] = isSketch(input.type) ? [input] : fitArguments("a quantile", ["number"], [input], context);
-  return context.add(
-    QUANTILES,
-    over(values!, "quantilesDoublesSketch", { ...sizeOption("k", k), shouldFinalize: false }),
-  );
+  return context.add(QUANTILES, over(values!, type, { ...sizeOption("k", k), shouldFinalize: false }));
 }
 
-const quantile = (input: Expr, fraction: Expr, k: Expr | undefined, context: AggregateContext): Expr =>
-  sketchFunction("ds_get_quantile", [distribution(input, k, context), fraction]);
+const quantile = (sketch: Expr, fraction: Expr): Expr => sketchFunction("ds_get_quantile", [sketch, fraction]);
 
 const cardinality: AggregateRow = {
   parameters: ["any"],
@@ -397,10 +398,15 @@ export const AGGREGATE_FUNCTIONS: Record<string, AggregateRow> = {
   },
   APPROX_QUANTILE: {
     parameters: ["any", "number", "integer?"],
-    build: ([input, fraction], context) => quantile(input!, fraction!, undefined, context),
+    // As in Druid, it builds a histogram. Thaw's errs by a share of the value, which suits the tails of a distribution.
+    build: ([input, fraction], context) =>
+      quantile(
+        distribution(input!, undefined, context, isSketch(input!.type) ? undefined : "approxHistogram"),
+        fraction!,
+      ),
   },
   APPROX_QUANTILE_DS: {
     parameters: ["any", "number", "integer?"],
-    build: ([input, fraction, k], context) => quantile(input!, fraction!, k, context),
+    build: ([input, fraction, k], context) => quantile(distribution(input!, k, context), fraction!),
   },
 };

@@ -11,7 +11,7 @@ import { TIME_COLUMN } from "../../core/types.ts";
 import { suggestion, validate } from "../../core/validation.ts";
 import { columnExpr, exprColumns, literal, retyped, valueOf, type Expr } from "../../expression/ast.ts";
 import { call } from "../../expression/build.ts";
-import { storedColumn } from "../../plan/table.ts";
+import { storedColumn, type TableColumn } from "../../plan/table.ts";
 import { floorGranularity, selectedTimes } from "../../plan/time-filters.ts";
 import { cast, type Settings } from "../casts.ts";
 import { errorAt, located, quoted, type Position } from "../errors.ts";
@@ -19,7 +19,7 @@ import type { InsertPlan } from "../plan-types.ts";
 import type { Expression, Insert } from "../syntax/ast.ts";
 import type { Planner } from "./planner.ts";
 import type { Output, Relation } from "./relation.ts";
-import { unfinalized, withoutUnnesting } from "./rollup.ts";
+import { hashedAsStored, unfinalized, withoutUnnesting } from "./rollup.ts";
 
 const CONTEXT = {
   finalizeAggregations: flag.default(true),
@@ -122,11 +122,15 @@ export function planInsert(
   insert: Insert,
   query: Relation & { at: Position },
   planner: Planner,
-  settings: Settings & { given: Record<string, unknown> },
+  settings: Settings & { given: Record<string, unknown>; stored: TableColumn[] },
 ): { relation: Relation; write: InsertPlan } {
   const context = readFields(CONTEXT, readObject(settings.given, "context"), "context");
   const granularity = granularityOf(insert.partitionedBy, planner, settings);
-  const named = { plan: query.plan, outputs: namedOutputs(insert, query.outputs, query.at) };
+  const named = hashedAsStored(
+    { plan: query.plan, outputs: namedOutputs(insert, query.outputs, query.at) },
+    insert.overwrite === "all" ? [] : settings.stored,
+    !context.finalizeAggregations,
+  );
   const { relation, rollup } = context.finalizeAggregations ? { relation: named, rollup: null } : unfinalized(named);
   const outputs = [
     { name: TIME_COLUMN, expr: timeOf(relation.outputs, granularity, query.at) },
@@ -154,6 +158,6 @@ export function planInsert(
     failOnEmptyInsert: context.failOnEmptyInsert,
     allowTypeChanges: context.allowTypeChanges,
   };
-  const plan = context.groupByEnableMultiValueUnnesting ? query.plan : withoutUnnesting(query.plan);
+  const plan = context.groupByEnableMultiValueUnnesting ? named.plan : withoutUnnesting(named.plan);
   return { relation: { plan, outputs }, write };
 }

@@ -3,9 +3,11 @@ import { granularityToJson, NONE } from "../../core/granularity.ts";
 import { fromNativeType, isSketch, isText } from "../../core/logical-types.ts";
 import { TIME_COLUMN } from "../../core/types.ts";
 import { aggregatorToJson, combiningAggregator, stateType } from "../../expression/aggregators/index.ts";
+import { hashedLike } from "../../expression/aggregators/sketches.ts";
 import { argsOf, columnExpr, type Expr } from "../../expression/ast.ts";
 import { call } from "../../expression/build.ts";
 import { mapInputs, projected, stateId, type Aggregation, type Plan } from "../../plan/logical.ts";
+import type { TableColumn } from "../../plan/table.ts";
 import { floorGranularity } from "../../plan/time-filters.ts";
 import type { Rollup } from "../plan-types.ts";
 import type { Relation } from "./relation.ts";
@@ -37,6 +39,23 @@ function aggregationOf({ aggregations }: Plan<"aggregate">, expr: Expr): Aggrega
   return result === expr || (expr.type === "BIGINT" && /Sketch|hyperUnique/.test(found?.aggregator.type ?? ""))
     ? found
     : undefined;
+}
+
+/** Makes the aggregators whose sketches are stored hash as the `stored` columns of those names did. */
+export function hashedAsStored({ plan, outputs }: Relation, stored: TableColumn[], storesStates: boolean): Relation {
+  const grouping = groupingOf(plan);
+  if (!grouping) return { plan, outputs };
+  const aggregations = grouping.aggregations.map((aggregation) => {
+    const output = outputs.find(
+      ({ expr }) =>
+        (storesStates || isSketch(expr.type)) && aggregationOf(grouping, definitionOf(plan, expr)) === aggregation,
+    );
+    const options = stored.find(({ name }) => name === output?.name)?.hashOptions;
+    return output ? { ...aggregation, aggregator: hashedLike(aggregation.aggregator, options) } : aggregation;
+  });
+  const replaced = (node: Plan): Plan =>
+    node === grouping ? { ...grouping, aggregations } : mapInputs(node, replaced);
+  return { plan: replaced(plan), outputs };
 }
 
 /** Gives states in place of results. `rollup` is null unless every column is a key or a state, so that rows can merge. */
