@@ -68,6 +68,7 @@ type MaintenanceFields = {
     lookups?: boolean;
     allowTypeChanges?: boolean;
   };
+  kill: { dataSource: string; interval: string };
   history: { dataSource?: string; limit?: number; before?: number };
 };
 

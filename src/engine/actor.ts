@@ -17,6 +17,7 @@ import { discardRefs, portsOf, transferablesOf, type BatchRef, type Transferable
 import { EXCHANGE_TASKS, type Finished } from "./exchange/tasks.ts";
 import { buildSide } from "./join/build.ts";
 import { keptBuildRows, partitionSide, probeSide } from "./join/probe.ts";
+import { jsonLines } from "./json-lines.ts";
 import { lookupRows } from "./lookup-rows.ts";
 import { lookupUpdates } from "./lookup-updates.ts";
 import { readBatches, readHolders, scanBatches, scanHolder } from "./shard.ts";
@@ -37,6 +38,7 @@ const TASKS = {
   unnest: unnestRows,
   lookupRows,
   lookupUpdates,
+  jsonLines,
   start: (_given: object) => ({}),
   spec: async ({ sink }: { sink: Sink }) => (await engineOf(sink)).spec(sink),
   shard: readHolders,

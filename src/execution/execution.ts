@@ -22,7 +22,7 @@ import type { ProcessingPool } from "./processing-pool.ts";
 import type { LookupRecord } from "../catalog/log-format.ts";
 import { requireLookup } from "../catalog/lookups.ts";
 import type { LookupTable } from "../expression/lookups.ts";
-import type { SupervisorRow } from "./sql/sys-supervisors.ts";
+import type { NodeRows } from "./sql/sys-node.ts";
 
 /** Reads files for a query. The input formats belong to ingestion, which is built on this folder. */
 export type ExternalReader = {
@@ -31,7 +31,7 @@ export type ExternalReader = {
   read(execution: Execution, source: StageSource & { kind: "external" }): AsyncGenerator<BatchRef>;
 };
 
-export type QueryServices = {
+export type QueryServices = NodeRows & {
   catalog: Catalog;
   loader: SegmentLoader;
   processing: ProcessingPool;
@@ -40,7 +40,6 @@ export type QueryServices = {
   /** The module of each custom query type. */
   engines: ReadonlyMap<string, string>;
   peers?: Peers;
-  supervisors?: () => SupervisorRow[];
   /** Only for a caller who may read files, and held to the paths that this caller may read. */
   external?: ExternalReader;
 };

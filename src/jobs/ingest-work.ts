@@ -12,6 +12,8 @@ import { runIngestion, type IngestReport } from "../ingest/job/run.ts";
 import { parseIngestSpec, type IngestSpec } from "../ingest/spec.ts";
 import type { TaskDependencies } from "../maintenance/kind.ts";
 import { summarizeExactly } from "../maintenance/visible-rows.ts";
+import { asReindexing, type DruidCompaction } from "./druid-compact.ts";
+import { parseStoredSource, readingStored, type StoredSource } from "./reindex.ts";
 import { requireNoStrayRows } from "./replace-check.ts";
 import type { TaskContext, TaskWork } from "./task.ts";
 
@@ -108,8 +110,21 @@ async function ingest(services: TaskDependencies, spec: IngestSpec, context: Tas
   return { ...report, replaced: report.duplicate ? null : await replacedBy(services, report, spec, before) };
 }
 
+type Reading = { spec?: { ioConfig?: { inputSource?: { type?: unknown } } | null } | null };
+
+/** A task that reads a datasource is parsed as one that reads JSON, and is given its input when it runs. */
+function parseTask(task: object): { parsed: IngestSpec; stored?: StoredSource } {
+  const { spec } = task as Reading;
+  if (spec?.ioConfig?.inputSource?.type !== "druid") return { parsed: parseIngestSpec(task) };
+  const ioConfig = { ...spec.ioConfig, inputSource: { type: "inline", data: "" }, inputFormat: { type: "json" } };
+  return {
+    parsed: parseIngestSpec({ ...task, spec: { ...spec, ioConfig } }),
+    stored: parseStoredSource(spec.ioConfig.inputSource),
+  };
+}
+
 export function specWork(services: TaskDependencies, { dryRun, ...task }: Common): TaskWork {
-  const parsed = parseIngestSpec(task);
+  const { parsed, stored } = parseTask(task);
   const spec = { ...parsed, appendId: parsed.appendId ?? task.id ?? undefined };
   const { dataSchema, ioConfig } = (task as { spec: { dataSchema: object; ioConfig: { inputFormat: object } } }).spec;
   const readAs = canonical([dataSchema, ioConfig.inputFormat, spec.replaces]);
@@ -120,11 +135,26 @@ export function specWork(services: TaskDependencies, { dryRun, ...task }: Common
     dataSource: spec.dataSource,
     dryRun,
     buildsSegments: true,
-    isRepeatable: spec.replaces === "nothing",
-    reads: urlsOf(spec),
+    isRepeatable: spec.replaces === "nothing" && !stored,
+    // One that reads a datasource stays on this node, as SQL that writes does.
+    reads: stored ? null : urlsOf(spec),
     stats,
-    run: async (context) => ingest(services, spec, context, { ...ingestion, startedAt: await latestCommit(services) }),
+    async run(context) {
+      const startedAt = await latestCommit(services);
+      const reading = stored ? readingStored(services, spec, stored, context.signal) : spec;
+      return ingest(services, reading, context, { ...ingestion, startedAt });
+    },
   };
+}
+
+/** Its spec is made when its turn comes, from the segments that are there then. */
+export function reindexingWork(services: TaskDependencies, compaction: DruidCompaction): TaskWork {
+  async function run(context: TaskContext): Promise<object> {
+    await services.catalog.refresh();
+    return specWork(services, asReindexing(services.catalog, compaction)).run(context);
+  }
+  const { dataSource } = compaction;
+  return { type: "compact", dataSource, buildsSegments: true, isRepeatable: false, reads: null, stats: {}, run };
 }
 
 /** The request's sources that arrive at their sender's pace, each timed by `watch`. */

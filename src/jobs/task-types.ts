@@ -7,7 +7,8 @@ import type { Waiting } from "../ingest/job/build-queue.ts";
 import { externalReader } from "../ingest/job/external.ts";
 import { isMaintenanceType, MAINTENANCE_TYPES, parseMaintenance, runMaintenance } from "../maintenance/index.ts";
 import type { TaskDependencies } from "../maintenance/kind.ts";
-import { guessedWork, specWork, urlsAmong } from "./ingest-work.ts";
+import { asCompaction, changesRows, isDruidCompaction, parseDruidCompaction } from "./druid-compact.ts";
+import { guessedWork, reindexingWork, specWork, urlsAmong } from "./ingest-work.ts";
 import { SQL_TASK, sqlWork } from "./sql-work.ts";
 import type { TaskContext, TaskWork } from "./task.ts";
 
@@ -57,6 +58,13 @@ type PreparedTask = TaskWork & { id?: string | null };
 export function prepareTask(services: TaskDependencies, config: Config, input: unknown): PreparedTask {
   const task = validate(identity, input, "");
   const { id, type, ...fields } = task;
+  if (isDruidCompaction(task)) {
+    const compaction = parseDruidCompaction(task);
+    const work = changesRows(compaction)
+      ? reindexingWork(services, compaction)
+      : maintenanceWork(services, config, asCompaction(compaction));
+    return { id, ...work };
+  }
   if (isMaintenanceType(type)) return { id, ...maintenanceWork(services, config, { type, ...fields }) };
   if (type === SQL_TASK) return { id, ...sqlWork(services, fields) };
   if (type === "ingest") return { id, ...guessedWork(services, { id, ...fields }) };

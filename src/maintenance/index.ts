@@ -8,12 +8,24 @@ import { deleteRows } from "./delete.ts";
 import { drop } from "./drop.ts";
 import { history } from "./history.ts";
 import { importDruid } from "./import.ts";
+import { kill } from "./kill.ts";
 import type { MaintenanceKind, MaintenanceOptions, TaskDependencies } from "./kind.ts";
 import { restore } from "./restore.ts";
 import { vacuum } from "./vacuum.ts";
 import { verify } from "./verify.ts";
 
-const KINDS = { attach, compact, delete: deleteRows, restore, vacuum, verify, drop, history, import: importDruid };
+const KINDS = {
+  attach,
+  compact,
+  delete: deleteRows,
+  restore,
+  vacuum,
+  verify,
+  drop,
+  history,
+  import: importDruid,
+  kill,
+};
 
 export type MaintenanceType = keyof typeof KINDS;
 export type MaintenanceRequest<T extends MaintenanceType = MaintenanceType> = ReturnType<(typeof KINDS)[T]["parse"]>;

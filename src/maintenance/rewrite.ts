@@ -38,7 +38,7 @@ type RewriteJob = Pick<MaintenanceOptions, "signal" | "threads"> &
 type RewriteRequest = { type: Rewrite["kind"]; dataSource: string; dryRun: boolean; isAutomatic?: boolean };
 
 /** Lower than any query's priority, unless the query asks for less. */
-const PRIORITY = -1000;
+export const PRIORITY = -1000;
 
 /** A full build takes over half a gigabyte, and the process has queries to answer too. */
 const MAX_BUILDS = 2;

@@ -1,13 +1,16 @@
+import { hostname } from "node:os";
 import type { JobRecord } from "../catalog/jobs.ts";
 import type { Rule } from "../catalog/rules.ts";
 import { planReload, type Reload } from "../config/reload.ts";
 import type { Config } from "../config/settings.ts";
 import { ThawError } from "../core/errors.ts";
 import { stringifyJson } from "../core/json.ts";
+import { packageVersion } from "../core/package-files.ts";
 import { bitmapClass } from "../cursor/bitmaps.ts";
 import { explainQuery, isSqlRequest } from "../execution/explain.ts";
 import { prepareNative } from "../execution/run.ts";
 import { prepareSql, type PreparedSql } from "../execution/sql/index.ts";
+import type { ServerRow } from "../execution/sql/sys-node.ts";
 import { BuildQueue } from "../ingest/job/build-queue.ts";
 import { externalReader } from "../ingest/job/external.ts";
 import type { WriteRows } from "../ingest/stream/rows.ts";
@@ -83,6 +86,9 @@ export class Runtime {
     this.#requireOpen();
     return { ...this.services, running: this.streams.supervisors };
   });
+  /** Where the daemon listens, once it does. */
+  url: string | null = null;
+  readonly #startedAt = Date.now();
   readonly #role: Role;
   readonly #admission: Admission;
   readonly #buildQueue = new BuildQueue();
@@ -105,6 +111,7 @@ export class Runtime {
       vacuum: () => this.task({ type: "vacuum" }, { isTrusted: true }).report,
     });
     services.supervisors = () => this.streams.describeSupervisors();
+    services.servers = () => this.#servers();
   }
 
   static async open(
@@ -306,7 +313,21 @@ export class Runtime {
     const { services, config } = this;
     if (!reads) return services;
     const access = { threads: config["ingest.threads"], allowedPaths: reads === "any" ? null : allowedPathsOf(config) };
-    return { ...services, external: externalReader(services, access) };
+    // Only a read-only user may read no file, and such a user sees no tasks either.
+    return { ...services, external: externalReader(services, access), tasks: () => this.taskService.states() };
+  }
+
+  #servers(): ServerRow[] {
+    const own = {
+      host: hostname(),
+      url: this.url,
+      version: packageVersion(),
+      startedAt: this.#startedAt,
+      cacheBytes: this.services.loader.status().cacheBytes,
+      maxCacheBytes: this.config["cache.maxBytes"],
+    };
+    const others = this.#cluster?.status().nodes.filter(({ isSelf, state }) => !isSelf && state !== "silent") ?? [];
+    return [own, ...others.map((node) => ({ ...node, maxCacheBytes: null }))];
   }
 
   #startQuery(work: QueryWork, options: QueryOptions): RunningQuery {

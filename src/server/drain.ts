@@ -13,7 +13,7 @@ export function prepareDrain(app: FastifyInstance, runtime: Runtime): () => Prom
   let isDraining = false;
   app.addHook("onRequest", (request, reply, done) => {
     const startsWork = request.method === "POST" && !request.routeOptions.url?.endsWith("/shutdown");
-    // The one open route is the health check, whose failure tells a load balancer to look elsewhere.
+    // The open routes are health checks, whose failure tells a load balancer to look elsewhere.
     if (!isDraining || !(startsWork || accessOf(request) === "open")) return done();
     reply.header("Connection", "close");
     done(new ThawError("unavailable", "Thaw is shutting down"));

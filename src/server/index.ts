@@ -12,8 +12,10 @@ import { MAX_BODY_MIB, SILENCE_MS } from "./body.ts";
 import { clientJobRoutes } from "./client-jobs.ts";
 import { consoleRoutes } from "./console/index.ts";
 import { QueryLog } from "./console/query-log.ts";
+import { coordinatorRoutes } from "./coordinator.ts";
 import { prepareDrain } from "./drain.ts";
 import { errorBody } from "./errors.ts";
+import { useGzip } from "./gzip.ts";
 import { metadataRoutes } from "./metadata.ts";
 import { metricsRoute } from "./metrics.ts";
 import { queryRoutes } from "./queries.ts";
@@ -51,7 +53,7 @@ function createApp(runtime: Runtime): FastifyInstance {
     frameworkErrors: (error, _request, reply) => sendError(reply, translate(error)),
   });
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  useGzip(app);
   app.setReplySerializer(stringifyJson);
 
   // A client whose machine has gone would otherwise keep its upload or its query going.
@@ -98,6 +100,7 @@ function createApp(runtime: Runtime): FastifyInstance {
   streamRoutes(app, runtime);
   lookupRoutes(app, runtime);
   metadataRoutes(app, runtime);
+  coordinatorRoutes(app, runtime);
   return app;
 }
 
@@ -139,8 +142,9 @@ export async function startServer(runtime: Runtime) {
   const address = bound.family === "IPv6" ? `[${bound.address}]` : bound.address;
   const closer = new AbortController();
   applyRetentionPeriodically(runtime, closer.signal);
+  const url = (runtime.url = `${runtime.config["server.tls"] ? "https" : "http"}://${address}:${bound.port}`);
   return {
-    url: `${runtime.config["server.tls"] ? "https" : "http"}://${address}:${bound.port}`,
+    url,
     /** Applies what needs no restart, and reads the certificate again. If it throws, nothing has changed. */
     reload: (wanted: Config) => reload(app, runtime, wanted),
     /** Refuses new queries and tasks, and resolves when those under way have ended. */

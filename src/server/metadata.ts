@@ -27,6 +27,10 @@ export function metadataRoutes(app: FastifyInstance, runtime: Runtime): void {
   app.get("/status", () => ({ version, modules: [] }));
   // The daemon listens only once it can answer queries.
   app.get("/status/health", OPEN, (_request, reply) => reply.type("application/json").send("true"));
+  for (const route of ["/druid/broker/v1/readiness", "/druid/historical/v1/readiness", "/status/selfDiscovered/status"])
+    app.get(route, OPEN, (_request, reply) => reply.send());
+  app.get("/status/selfDiscovered", OPEN, () => ({ selfDiscovered: true }));
+  app.get("/druid/historical/v1/loadstatus", () => ({ cacheInitialized: true }));
   app.get("/druid/broker/v1/loadstatus", () => ({ inventoryInitialized: true }));
   app.get("/thaw/v1/status", () => runtime.status());
   app.get("/thaw/v1/nodes", () => runtime.cluster?.status() ?? { nats: "off", nodes: [] });

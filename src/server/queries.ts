@@ -11,6 +11,7 @@ import type { Runtime } from "../node/runtime.ts";
 import { queryOptionsFor, READS, restrictedTo } from "./authentication.ts";
 import { jsonBody, SILENCE_MS, sqlBody } from "./body.ts";
 import type { QueryLog } from "./console/query-log.ts";
+import { gzipped, gzipStream, startsGzip } from "./gzip.ts";
 
 const MAX_CONTEXT_BYTES = 7 * 1024;
 const NOT_PRINTABLE_ASCII = /[^ -~]/g;
@@ -79,17 +80,22 @@ async function answer(query: RunningQuery, body: Body, headers: Record<string, s
 
   const held: Uint8Array[] = [];
   for (let next; held.length < CHUNKS_HELD && !(next = await body.next()).done;) held.push(next.value);
+  const isGzipped = startsGzip(reply);
   reply.hijack();
   for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
   if (held.length < CHUNKS_HELD) {
     response.setHeader("X-Druid-Response-Context", responseContext(stats));
-    response.end(Buffer.concat(held));
+    response.end(isGzipped ? await gzipped(Buffer.concat(held)) : Buffer.concat(held));
     return;
   }
   const stop = (): void => breakOff(response);
   job.signal.addEventListener("abort", stop);
   if (job.signal.aborted) stop();
-  await pipeline(startingWith(held, body), senderTo(response)).then(() => response.end(), stop);
+  const [chunks, sender] = [startingWith(held, body), senderTo(response)];
+  await (isGzipped ? pipeline(chunks, gzipStream(), sender) : pipeline(chunks, sender)).then(
+    () => response.end(),
+    stop,
+  );
 }
 
 const JSON_HEADERS = { "Content-Type": "application/json" };

@@ -2,11 +2,15 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { ThawError } from "../core/errors.ts";
 import { groupBy } from "../core/group-by.ts";
-import { validate } from "../core/validation.ts";
+import { ETERNITY } from "../core/interval.ts";
+import { parseInterval } from "../core/time/iso.ts";
+import { atField, validate } from "../core/validation.ts";
+import { druidStatusOf } from "../execution/sql/sys-node.ts";
 import type { IngestReport } from "../ingest/job/run.ts";
 import { SQL_TASK, sqlTaskOf } from "../jobs/sql-work.ts";
 import type { TaskState } from "../jobs/task.ts";
 import { isMaintenanceType } from "../maintenance/index.ts";
+import type { KillReport } from "../maintenance/kill.ts";
 import type { Runtime } from "../node/runtime.ts";
 import { restrictedTo, WRITERS_ONLY } from "./authentication.ts";
 import { jsonBody, sqlBody } from "./body.ts";
@@ -15,16 +19,17 @@ const listParameters = z.strictObject({
   state: z.enum(["running", "complete", "waiting", "pending"]).optional(),
   datasource: z.string().optional(),
   type: z.string().optional(),
+  createdTimeInterval: z.string().optional(),
   max: z.coerce.number().int().min(0).optional(),
   pretty: z.string().optional(),
 });
 
 const runParameters = z.object({ createdAt: z.coerce.number().int().optional() });
 
-/** A task as Druid describes it. Druid has no status for a canceled task: that has failed. */
-function taskStatus({ id, type, dataSource, status, createdAt, finishedAt, error }: TaskState) {
-  const isRunning = status === "running";
-  const statusCode = isRunning ? "RUNNING" : status === "succeeded" ? "SUCCESS" : "FAILED";
+/** A task as Druid describes it. */
+function taskStatus(task: TaskState) {
+  const { id, type, dataSource, status, createdAt, finishedAt, error } = task;
+  const [isRunning, statusCode] = [status === "running", druidStatusOf(task)];
   return {
     id,
     groupId: id,
@@ -47,6 +52,27 @@ const rowStats = (report: IngestReport) => ({
   unparseable: report.rowsUnparseable,
 });
 
+const unparseableEvents = ({ badRows }: IngestReport, timeOfExceptionMillis: number | null) =>
+  badRows.map(({ input, line, reason }) => ({
+    input: `${input}, line ${line}`,
+    errorType: "unparseable",
+    details: [reason],
+    timeOfExceptionMillis,
+  }));
+
+/** Rows can be queried from the moment that they are committed, so no task waits for its segments. */
+function ingestionPayload({ report, error, finishedAt }: TaskState) {
+  const ingested = report && "badRows" in (report as object) ? (report as IngestReport) : undefined;
+  return {
+    ingestionState: report ? "COMPLETED" : "BUILD_SEGMENTS",
+    unparseableEvents: ingested ? { buildSegments: unparseableEvents(ingested, finishedAt) } : {},
+    rowStats: ingested ? { buildSegments: rowStats(ingested) } : {},
+    errorMsg: error,
+    segmentAvailabilityConfirmed: Boolean(report) && !(report as { dryRun?: boolean }).dryRun,
+    segmentAvailabilityWaitTimeMs: 0,
+  };
+}
+
 function taskReports(task: TaskState) {
   const { id, type, error, report } = task;
   if (type === SQL_TASK) {
@@ -55,10 +81,12 @@ function taskReports(task: TaskState) {
     const payload = { status: { status, startTime, durationMs, errorReport } };
     return { multiStageQuery: { type: "multiStageQuery", taskId: id, payload }, thaw: report };
   }
-  if (isMaintenanceType(type)) return { thaw: report };
-  const payload = report
-    ? { ingestionState: "COMPLETED", rowStats: { buildSegments: rowStats(report as IngestReport) }, errorMsg: null }
-    : { ingestionState: "BUILD_SEGMENTS", rowStats: {}, errorMsg: error };
+  if (type === "kill" && report) {
+    const payload = { numSegmentsKilled: (report as KillReport).segments, numBatchesProcessed: 1 };
+    return { killUnusedSegments: { type: "killUnusedSegments", taskId: id, payload }, thaw: report };
+  }
+  if (isMaintenanceType(type) && type !== "compact") return { thaw: report };
+  const payload = ingestionPayload(task);
   return { ingestionStatsAndErrors: { type: "ingestionStatsAndErrors", taskId: id, payload }, thaw: report };
 }
 
@@ -102,8 +130,12 @@ export function taskRoutes(app: FastifyInstance, runtime: Runtime): void {
   });
 
   app.get("/druid/indexer/v1/tasks", (request) => {
-    const { state, datasource, type, max } = validate(listParameters, request.query, "");
+    const { state, datasource, type, createdTimeInterval: text, max } = validate(listParameters, request.query, "");
+    const created =
+      text === undefined ? ETERNITY : atField("createdTimeInterval", () => parseInterval(text.replace("_", "/")));
     const isWanted = (task: TaskState) =>
+      // As in Druid, the interval applies only to tasks that have ended.
+      (task.status === "running" || (created.start <= task.createdAt && task.createdAt < created.end)) &&
       (state === undefined || state === (task.status === "running" ? "running" : "complete")) &&
       (datasource === undefined || datasource === task.dataSource) &&
       (type === undefined || type === task.type);

@@ -15,7 +15,7 @@ const ALLOW_TYPE_CHANGES = [
 ] as const;
 
 /** The first argument of each is the task's `dataSource`, and any others are its `files`. */
-const COMMANDS: Record<Exclude<MaintenanceType, "import">, (command: Command) => Command> = {
+const COMMANDS: Record<Exclude<MaintenanceType, "import" | "kill">, (command: Command) => Command> = {
   compact: (command) =>
     command
       .description("merge small segments, and change their granularity, sort order or projections")

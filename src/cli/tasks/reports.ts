@@ -141,6 +141,9 @@ const MAINTENANCE: { [T in MaintenanceType]: (report: MaintenanceReport<T>) => s
     return [dryRun ? `Would check ${checked}.` : `Checked ${checked}, and found no damage.`];
   },
   import: importLines,
+  kill: ({ dryRun, segments, bytes }) => [
+    `${dryRun ? "Would erase" : "Erased"} ${objectsText({ objects: segments, bytes }, "unused")}.`,
+  ],
   attach: (report) => [
     ...(report.segments > 0 ? [...columnLines(report.columns), ""] : []),
     `${report.dryRun ? "Would attach" : "Attached"} to ${quoted(report.dataSource)}: ${segmentsText(report)}.`,

@@ -24,12 +24,12 @@ export type PreparedSql = PreparedQuery & {
 export type SqlText = Pick<SqlEnvironment, "parameters" | "context"> & { query: string };
 
 function environmentOf(
-  { catalog, external, supervisors }: QueryServices,
+  { catalog, external, ...node }: QueryServices,
   { parameters, context }: SqlText,
 ): SqlEnvironment {
   const now = Date.now();
   const checkExternal = context.readOnly ? undefined : external?.check;
-  return { parameters, context, now: () => now, checkExternal, ...sqlTables(catalog, now, supervisors) };
+  return { parameters, context, now: () => now, checkExternal, ...sqlTables(catalog, now, node) };
 }
 
 /** Plans against the catalog as it is at this moment. */

@@ -1,4 +1,4 @@
-import type { Catalog } from "../../catalog/index.ts";
+import type { Catalog, SegmentSchema } from "../../catalog/index.ts";
 import { ETERNITY } from "../../core/interval.ts";
 import { formatTimestamp } from "../../core/time/iso.ts";
 import { TIME_COLUMN } from "../../core/types.ts";
@@ -6,11 +6,15 @@ import type { SqlTable } from "../../sql/plan-types.ts";
 import { druidSegmentId } from "../source.ts";
 import { long, metadataTable, text } from "./metadata-table.ts";
 
-/** A schema's column names, as two JSON arrays. */
-function columnLists(catalog: Catalog, fingerprint: string): { dimensions: string; metrics: string } {
-  const { columns, metadata } = catalog.schemaOf(fingerprint);
+export function columnNames({ columns, metadata }: SegmentSchema): { dimensions: string[]; metrics: string[] } {
   const metrics = metadata.aggregators.map(({ name }) => String(name));
   const dimensions = columns.map(({ name }) => name).filter((name) => name !== TIME_COLUMN && !metrics.includes(name));
+  return { dimensions, metrics };
+}
+
+/** A schema's column names, as two JSON arrays. */
+function columnLists(catalog: Catalog, fingerprint: string): { dimensions: string; metrics: string } {
+  const { dimensions, metrics } = columnNames(catalog.schemaOf(fingerprint));
   return { dimensions: JSON.stringify(dimensions), metrics: JSON.stringify(metrics) };
 }
 

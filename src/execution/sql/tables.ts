@@ -3,8 +3,9 @@ import type { Catalog } from "../../catalog/index.ts";
 import { TIME_COLUMN } from "../../core/types.ts";
 import type { SqlTable } from "../../sql/plan-types.ts";
 import { INFORMATION_SCHEMA, type SqlTables } from "./information-schema.ts";
+import { sysServers, sysTasks, type NodeRows } from "./sys-node.ts";
 import { sysSegments } from "./sys-segments.ts";
-import { sysSupervisors, type SupervisorRow } from "./sys-supervisors.ts";
+import { sysSupervisors } from "./sys-supervisors.ts";
 import { LOOKUP_COLUMNS } from "../../expression/lookups.ts";
 
 type Schema = { tableNames: () => string[]; findTable: (name: string) => SqlTable | undefined };
@@ -33,7 +34,10 @@ const fixedSchema = (tables: [name: string, make: () => SqlTable][]): Schema => 
   findTable: (wanted) => tables.find(([name]) => name === wanted)?.[1](),
 });
 
-export function sqlTables(catalog: Catalog, now: number, supervisors: () => SupervisorRow[] = () => []): SqlTables {
+const none = () => [];
+
+export function sqlTables(catalog: Catalog, now: number, node: NodeRows = {}): SqlTables {
+  const { supervisors = none, tasks = none, servers = none } = node;
   const information = Object.entries(INFORMATION_SCHEMA);
   const schemas = new Map<string, Schema>([
     ["druid", { tableNames: () => catalog.dataSources(), findTable: (name) => dataSourceTable(catalog, name) }],
@@ -46,7 +50,9 @@ export function sqlTables(catalog: Catalog, now: number, supervisors: () => Supe
       "sys",
       fixedSchema([
         ["segments", () => sysSegments(catalog, now)],
+        ["servers", () => sysServers(servers)],
         ["supervisors", () => sysSupervisors(supervisors)],
+        ["tasks", () => sysTasks(tasks)],
       ]),
     ],
     // Tools written for other databases, Cube among them, ask in lower case. This spelling is not listed.

@@ -1,6 +1,6 @@
 // Each input row becomes the state of each metric over that row alone. Rollup then only has to combine states.
 import { columnOfValues, type BatchColumn } from "../../core/batch.ts";
-import { isNumericType } from "../../core/types.ts";
+import { isNumericType, type ColumnType } from "../../core/types.ts";
 import type { Value } from "../../core/values.ts";
 import { nullColumn } from "../../engine/batches.ts";
 import { exprColumns } from "../../expression/ast.ts";
@@ -29,19 +29,28 @@ function valueType({ type }: Aggregator): "LONG" | "FLOAT" | "DOUBLE" | undefine
   return (["LONG", "FLOAT", "DOUBLE"] as const).find((numeric) => type.startsWith(numeric.toLowerCase()));
 }
 
-function inputViews(metric: Aggregator, record: InputRecord): FieldView[] {
+type StateFields = ReadonlyMap<string, ColumnType>;
+
+const asState =
+  (type: ColumnType): FieldView["view"] =>
+  (value) => ({ type, multiValue: false, value });
+
+function inputViews(metric: Aggregator, record: InputRecord, states?: StateFields): FieldView[] {
   const type = valueType(metric);
   return metric.inputs.flatMap((input, i): FieldView[] => {
     if (input.kind !== "column") return exprColumns(input).map((name) => ({ field: record.field(name), view: asAuto }));
+    if (states?.has(input.name)) return [{ field: record.field(input.name), view: asState(states.get(input.name)!) }];
     const view = type && i === 0 ? (value: Value) => asAuto(fitValue(value, type)) : asPlain;
     return [{ field: record.field(input.name), view }];
   });
 }
 
-function stateOfRow(metric: Aggregator, record: InputRecord): () => Value {
+function stateOfRow(metric: Aggregator, record: InputRecord, states?: StateFields): () => Value {
   const unfiltered = { ...metric, filter: null };
   const matches = metric.filter && compileRowFilter(metric.filter, record);
-  const accumulator = compilePerType(inputViews(metric, record), (resolve) => bindAggregator(unfiltered, resolve));
+  const accumulator = compilePerType(inputViews(metric, record, states), (resolve) =>
+    bindAggregator(unfiltered, resolve),
+  );
   const noRows = kernelOperation(metric)?.op === "count" ? 0n : null;
   return () => {
     if (matches && !matches()) return noRows;
@@ -63,7 +72,7 @@ function numberWriter(metric: Aggregator, record: InputRecord, subcolumns: Subco
   return (row) => subcolumns.setValue(row, state());
 }
 
-export function metricColumn(metric: Aggregator, record: InputRecord): MetricColumn {
+export function metricColumn(metric: Aggregator, record: InputRecord, stateFields: StateFields): MetricColumn {
   const { name } = metric;
   const schema = { name: subcolumnName("metric", name), type: stateType(metric), multiValue: false };
   if (isNumericType(schema.type)) {
@@ -82,7 +91,7 @@ export function metricColumn(metric: Aggregator, record: InputRecord): MetricCol
       },
     };
   }
-  const state = stateOfRow(metric, record);
+  const state = stateOfRow(metric, record, stateFields);
   const states: Value[] = [];
   return {
     name,

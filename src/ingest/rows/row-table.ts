@@ -60,7 +60,7 @@ export class RowTable {
   /** By field id: its column, or null if it is excluded. */
   readonly #columnOfField: (DimensionColumn | null | undefined)[] = [];
 
-  constructor({ dimensions, metrics }: DataSchema, record: InputRecord, flattened: Field[]) {
+  constructor({ dimensions, metrics, stateFields }: DataSchema, record: InputRecord, flattened: Field[]) {
     this.#record = record;
     this.#flattened = flattened;
     this.#dimensions = dimensions;
@@ -68,7 +68,7 @@ export class RowTable {
     this.#exclusions = new Set(dimensions.exclusions);
     this.#declared = dimensions.declared.map((dimension) => this.#column(dimension));
     this.#byRow = this.#declared;
-    this.#metrics = metrics.map((metric) => metricColumn(metric, record));
+    this.#metrics = metrics.map((metric) => metricColumn(metric, record, stateFields));
   }
 
   /** An estimate that leaves out text, which cannot exceed the input. */

@@ -4,7 +4,7 @@ import { bucketsOf, parseGranularity, type Granularity } from "../../core/granul
 import { condense, ETERNITY, type Interval } from "../../core/interval.ts";
 import { stringifyJson } from "../../core/json.ts";
 import { parseInterval } from "../../core/time/iso.ts";
-import { TIME_COLUMN } from "../../core/types.ts";
+import { TIME_COLUMN, type ColumnType } from "../../core/types.ts";
 import { atField, suggestion } from "../../core/validation.ts";
 import { isGrouping } from "../../expression/aggregators/grouping.ts";
 import { aggregatorColumns, parseAggregator, type Aggregator } from "../../expression/aggregators/index.ts";
@@ -113,6 +113,8 @@ export function parseDataSchema(input: unknown, path: string) {
     transform: parseTransformSpec(options.transformSpec ?? {}, `${path}.transformSpec`),
     dimensions: { ...dimensions, exclusions: [...dimensions.exclusions, ...neverDiscovered] },
     metrics,
+    /** The input's fields that hold an aggregator's states in base64, as those of a datasource do, with their types. */
+    stateFields: new Map<string, ColumnType>(),
     projections,
     ...parseGranularitySpec(options.granularitySpec ?? {}, `${path}.granularitySpec`),
   };
