@@ -1,11 +1,11 @@
 // Ingestion against DuckDB writing zstd Parquet from the same file, and how its time and memory grow with the input.
-import { execFile } from "node:child_process";
 import { mkdir, mkdtemp, rm, stat } from "node:fs/promises";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
-import { isDeepStrictEqual, parseArgs, promisify } from "node:util";
+import { isDeepStrictEqual, parseArgs } from "node:util";
 import { DUCKDB, openDuckDb } from "./duckdb.js";
 import { EVENTS, INTERVAL } from "./events.js";
+import { runJob, totalsOf } from "./job.js";
 import { figure, interleaved, mebibytes, printTable, timed, times } from "./measure.js";
 import { SSB } from "./ssb.js";
 import { ingestTask, jsonFile, selectFromJson } from "./tables.js";
@@ -23,34 +23,11 @@ const LONGER_EVENTS = {
   },
 };
 
-/** SQL that both systems can answer, to show that they hold the same rows. */
-function totalsOf({ columns }) {
-  const totals = { long: (name) => `SUM(${name})`, string: (name) => `COUNT(DISTINCT ${name})` };
-  const list = columns.flatMap(({ name, type }) => totals[type]?.(`"${name}"`) ?? []);
-  return `SELECT ${["COUNT(*)", ...list].map((total, i) => `CAST(${total} AS VARCHAR) AS t${i}`).join(", ")}`;
-}
+const jobFor = (table, file, hasSpec) =>
+  hasSpec ? ingestTask(table, file) : { type: "ingest", dataSource: table.name, files: [file] };
 
-function jobFor(table, file, hasSpec) {
-  if (!hasSpec) return { type: "ingest", dataSource: table.name, files: [file] };
-  const task = ingestTask(table, file);
-  if (file.endsWith(".parquet")) {
-    task.spec.ioConfig.inputFormat.type = "parquet";
-    task.spec.dataSchema.timestampSpec.column = "__time";
-  }
-  return task;
-}
-
-/** In a process of its own, at the default settings. The time includes starting its threads. */
-async function runThaw(table, file, hasSpec, folder) {
-  const dataDir = await mkdtemp(join(folder, "thaw-"));
-  const work = { dataDir, job: jobFor(table, file, hasSpec), sql: `${totalsOf(table)} FROM "${table.name}"` };
-  const script = join(import.meta.dirname, "ingest.node.js");
-  try {
-    return JSON.parse((await promisify(execFile)(process.execPath, [script, JSON.stringify(work)])).stdout);
-  } finally {
-    await rm(dataDir, { recursive: true, force: true });
-  }
-}
+const runThaw = (table, file, hasSpec, folder) =>
+  runJob(jobFor(table, file, hasSpec), `${totalsOf(table)} FROM "${table.name}"`, folder);
 
 async function compareWithDuckDb(table, { rows, runs, data, folder, connection, printRow }) {
   const json = await jsonFile(table, data, rows);

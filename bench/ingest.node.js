@@ -1,4 +1,4 @@
-// One ingestion for ingest.js. Threads belong to the process, so its CPU time and peak memory include theirs.
+// One ingestion for job.js. Threads belong to the process, so its CPU time and peak memory include theirs.
 import { Thaw } from "../dist/src/index.js";
 import { timed } from "./measure.js";
 

@@ -59,13 +59,13 @@ export async function jsonFile(table, folder, rows) {
   return file;
 }
 
-/** The Thaw task that loads `jsonFile`'s file. */
+/** The Thaw task that loads `jsonFile`'s file, or a Parquet file of `selectFromJson`. */
 export const ingestTask = ({ name, columns, segmentGranularity, projections }, file) => ({
   type: "index_parallel",
   spec: {
     dataSchema: {
       dataSource: name,
-      timestampSpec: { column: "time", format: "millis" },
+      timestampSpec: { column: file.endsWith(".parquet") ? "__time" : "time", format: "millis" },
       dimensionsSpec: {
         dimensions: columns.map(({ name, type }) => ({
           name,
@@ -76,7 +76,11 @@ export const ingestTask = ({ name, columns, segmentGranularity, projections }, f
       granularitySpec: { segmentGranularity, queryGranularity: "none", rollup: false },
       projections,
     },
-    ioConfig: { type: "index_parallel", inputSource: { type: "local", files: [file] }, inputFormat: { type: "json" } },
+    ioConfig: {
+      type: "index_parallel",
+      inputSource: { type: "local", files: [file] },
+      inputFormat: { type: file.endsWith(".parquet") ? "parquet" : "json" },
+    },
   },
 });
 

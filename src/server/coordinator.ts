@@ -60,7 +60,7 @@ function listings(catalog: Catalog) {
     describe,
     described,
     whole: (name: string) => ({ name, properties: {}, segments: described(name) }),
-    summary(name: string) {
+    summary: (name: string) => {
       const segments = segmentsOf(name);
       const { count, size } = totalsOf(segments);
       const minTime = formatTimestamp(
