@@ -37,8 +37,10 @@ function stagesOf(context: VectorContext, predicate: Predicate, spareBits: Ptr):
   }
   const stage = (part: Predicate, cost: number): Stage => {
     const stored = part.kind === "leaf" ? storedRangesOf(context, part) : undefined;
+    // Stored ranges are mostly tested a block at a time, and then need no test of vectors.
+    let narrow = stored ? undefined : compileNarrow(context, part);
     return {
-      narrow: compileNarrow(context, part),
+      narrow: (mask) => (narrow ??= compileNarrow(context, part))(mask),
       narrowBlock: stored && narrowStoredBlock(context, stored, spareBits),
       cost: Math.min(cost, COSTS.computed),
       tested: 2,

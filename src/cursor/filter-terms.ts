@@ -3,7 +3,7 @@
 import { LONG_MAX, LONG_MIN } from "../core/values.ts";
 import { columnExpr, exprColumns, type Filter } from "../expression/ast.ts";
 import type { Ptr } from "../kernels/kernels.ts";
-import { and, FALSE, isMasked, isWithin, not, or, parameter, POSITION, TRUE, type Term } from "../kernels/terms.ts";
+import { and, FALSE, fixed, isMasked, isWithin, not, or, POSITION, TRUE, type Term } from "../kernels/terms.ts";
 import { leafMatcher, leavesOf, toPredicate, type Leaf, type NumberRange, type Predicate } from "./predicate.ts";
 import { compileStep, presentInputs } from "./steps/compile.ts";
 import { ordered } from "./steps/conditions.ts";
@@ -29,13 +29,7 @@ function leafTerm(context: VectorContext, leaf: Leaf): Term | undefined {
   const { value, isNull, isFallback } = termsOf(context, ordered(context, step));
   if (isFallback !== FALSE) return undefined;
   const isIn = ({ min, max }: NumberRange): Term =>
-    min === LONG_MIN && max === LONG_MAX
-      ? TRUE
-      : isWithin(
-          value,
-          parameter("i64", () => min),
-          parameter("i64", () => max - min),
-        );
+    min === LONG_MIN && max === LONG_MAX ? TRUE : isWithin(value, fixed("i64", min), fixed("i64", max - min));
   const isInside = passing.ranges.map(isIn).reduce(or, FALSE);
   return passing.nulls ? or(isNull, isInside) : and(not(isNull), isInside);
 }

@@ -2,7 +2,7 @@
 import type { Arena } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
 import { Loop } from "../kernels/loop.ts";
-import { element, i32, load, maskByte, op, parameter, POSITION, select, TRUE } from "../kernels/terms.ts";
+import { element, fixed, i32, load, maskByte, op, parameter, POSITION, select, TRUE } from "../kernels/terms.ts";
 import { packRanges, type NumberRange, type NumberRanges, type PackedRanges } from "./predicate.ts";
 import { packedLong } from "./stored-terms.ts";
 import { VECTOR_ROWS } from "./vectors.ts";
@@ -55,7 +55,7 @@ function lookingUp(table: Ptr, first: bigint, size: number, isBytes: boolean): R
   const now = { values: 0, hits: 0, bias: 0n };
   const loops = new Map<number, Loop>();
   function loopFor(width: number): Loop {
-    const [start, last] = [parameter("i32", () => table), parameter("i64", () => BigInt(size))];
+    const [start, last] = [fixed("i32", table), fixed("i64", BigInt(size))];
     const offset = packedLong(
       width,
       parameter("i32", () => now.values),

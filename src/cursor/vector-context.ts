@@ -3,7 +3,7 @@ import { MISSING_COLUMN, type SelectorFactory } from "../core/values.ts";
 import type { Arena } from "../kernels/arena.ts";
 import type { Ptr } from "../kernels/kernels.ts";
 import { Loop } from "../kernels/loop.ts";
-import { element, parameter, POSITION } from "../kernels/terms.ts";
+import { element, fixed, POSITION } from "../kernels/terms.ts";
 import { withVirtualColumns, type VirtualColumn } from "../expression/virtual-columns.ts";
 import type { ColumnLayout } from "../segment/header.ts";
 import type { PackedBlock, PackedColumn, PackedTable } from "./packed-table.ts";
@@ -155,18 +155,7 @@ function numberReader(context: VectorContext, { value }: StoredTerms, block: () 
   const { kernels } = context.arena;
   const [vector, mask] = [context.newNumbers(value.type === "f64" ? "double" : "long"), context.newMask()];
   const output = vector.values.byteOffset;
-  const doubles =
-    value.type === "f64" &&
-    new Loop([
-      {
-        target: element(
-          "f64",
-          parameter("i32", () => output),
-          POSITION,
-        ),
-        value,
-      },
-    ]);
+  const doubles = value.type === "f64" && new Loop([{ target: element("f64", fixed("i32", output), POSITION), value }]);
   return () => {
     const [{ values, width, base, nulls }, { rows, start, size }] = [block(), context];
     if (doubles) doubles.run(context, 0);

@@ -3,12 +3,11 @@ import { NULL_FLAG } from "../core/batch.ts";
 import { isNumericType, type NumericType } from "../core/types.ts";
 import type { Selector } from "../core/values.ts";
 import { columnExpr, type Expr } from "../expression/ast.ts";
-import { compileExpression } from "../expression/compile.ts";
 import { castSelector } from "../expression/conversion.ts";
 import type { Ptr } from "../kernels/kernels.ts";
 import { element, FALSE, op, POSITION, type Term } from "../kernels/terms.ts";
 import type { StoredVectors, VectorContext } from "./vector-context.ts";
-import { compileStep } from "./steps/compile.ts";
+import { compileStep, selectorOf } from "./steps/compile.ts";
 import { termsOf, termsOfVectors, vectorAt } from "./steps/fused.ts";
 import { writeValue } from "./steps/memoized.ts";
 import { magnitudeOf } from "./steps/numbers.ts";
@@ -84,16 +83,15 @@ function codedVectors(context: VectorContext, { dictionary }: Step, evaluate: ()
   };
 }
 
-function expressionVectors(context: VectorContext, expr: Expr): VectorSelector {
-  const selector = compileExpression(expr, context.rowSelector);
+function openColumn(context: VectorContext, name: string): VectorSelector {
+  const expr = columnExpr(name);
+  const virtual = context.virtual(name);
+  const stored = virtual ? undefined : context.stored(name);
+  if (stored) return stored;
+  const selector = selectorOf(context, expr);
   const { type, multiValue } = selector;
-  if (expr.kind === "column") {
-    const virtual = context.virtual(expr.name);
-    const stored = virtual ? undefined : context.stored(expr.name);
-    if (stored) return stored;
-    if (virtual?.expr.kind === "column" && context.rowSelector(virtual.expr.name).type === type)
-      return expressionVectors(context, virtual.expr);
-  }
+  if (virtual?.expr.kind === "column" && context.rowSelector(virtual.expr.name).type === type)
+    return columnVectors(context, virtual.expr.name);
   const form = isNumericType(type) ? (formOf(type) as NumberVector["kind"]) : "id";
   const step = compileStep(context, expr, form);
   const evaluate = settled(context, step, selector);
@@ -109,15 +107,16 @@ export type NumberTerms = { value: Term; isNull: Term; magnitude: Magnitude };
  */
 export function numberTerms(context: VectorContext, expr: Expr, type: NumericType, wanted?: () => Ptr): NumberTerms {
   const step = compileStep(context, expr, formOf(type));
-  const [terms, magnitude] = [termsOf(context, step), magnitudeOf(step)];
-  if (terms.isFallback === FALSE) return { ...terms, magnitude };
-  const selector = castSelector(compileExpression(expr, context.rowSelector), type);
-  return { ...termsOfVectors(context, { form: step.form, get: settled(context, step, selector, wanted) }), magnitude };
+  const terms = termsOf(context, step);
+  if (terms.isFallback === FALSE) return { ...terms, magnitude: magnitudeOf(step) };
+  const selector = castSelector(selectorOf(context, expr), type);
+  const get = settled(context, step, selector, wanted);
+  return { ...termsOfVectors(context, { form: step.form, get }), magnitude: Infinity };
 }
 
 /** A stored or virtual column. However often it is asked for, each of its vectors is computed once. */
 export function columnVectors(context: VectorContext, name: string): VectorSelector {
-  if (!context.columnVectors.has(name)) context.columnVectors.set(name, expressionVectors(context, columnExpr(name)));
+  if (!context.columnVectors.has(name)) context.columnVectors.set(name, openColumn(context, name));
   return context.columnVectors.get(name)!;
 }
 

@@ -78,7 +78,7 @@ export type Access = keyof typeof ACCESSES;
 
 type Kinds = {
   instruction: { name: Instruction };
-  /** A part of the code, so never a value from a query. */
+  /** A part of the code, so never a value from a query: those are parameters. */
   literal: { value: number | bigint };
   /**
    * Read from memory when the loop starts. `value` is given the mask of the rows that are wanted. Unless it `isOfVector`,
@@ -120,6 +120,9 @@ export const parameter = (type: ValueType, value: Term<"parameter">["value"], is
   value,
   isOfVector,
 });
+
+/** A parameter that is the same for every run of the loop, such as a query's constant. */
+export const fixed = (type: ValueType, value: number | bigint): Term => parameter(type, () => value);
 
 export const load = (access: Access, address: Term, offset = 0): Term<"load"> => ({
   kind: "load",

@@ -128,7 +128,7 @@ class Compiler {
 
   /** In its own form, unless another is asked for. Without kernels to read it, it need not be a scalar. */
   step(expr: Expr, form?: Form): Step {
-    const node = this.#node(expr);
+    const node = this.node(expr);
     const key = form ?? "own";
     const known = node.forms.get(key);
     if (known) known.readers++;
@@ -140,7 +140,7 @@ class Compiler {
     return node.forms.get(key)!.step;
   }
 
-  #node(expr: Expr): Node {
+  node(expr: Expr): Node {
     const known = this.#nodes.get(expr);
     if (known) return known;
     const key = keyOf(expr);
@@ -180,7 +180,7 @@ class Compiler {
   }
 
   #argument(expr: Expr): Argument {
-    const { selector, inputs } = this.#node(expr);
+    const { selector, inputs } = this.node(expr);
     const constant = inputs.length === 0 ? constantOf(selector) : undefined;
     const as = (form: Form): Step =>
       constant === null && form !== "id" ? constantStep(this.#context, null, form) : this.step(expr, form);
@@ -198,8 +198,8 @@ class Compiler {
     if (expr.kind === "column" && !virtual) return storedStep(context, context.stored(expr.name)!);
     const given = virtual ? [virtual.expr] : expr.kind === "call" ? expr.args : [];
     const rule = virtual ? cast : expr.kind === "call" ? RULES.get(expr.name) : undefined;
-    if (!rule || given.some((arg) => this.#node(arg).selector.multiValue)) return undefined;
-    if (virtual && this.#node(virtual.expr).selector.type === selector.type) return this.step(virtual.expr);
+    if (!rule || given.some((arg) => this.node(arg).selector.multiValue)) return undefined;
+    if (virtual && this.node(virtual.expr).selector.type === selector.type) return this.step(virtual.expr);
     return rule({
       context,
       type: selector.type,
@@ -212,7 +212,7 @@ class Compiler {
     const [steps, columns] = [new Set<Step>(), new Set<StoredVectors>()];
     const visited = new Set<Node>();
     const visit = (part: Expr, isWhole: boolean): void => {
-      const node = this.#node(part);
+      const node = this.node(part);
       if (node.inputs.length === 0 || visited.has(node)) return;
       visited.add(node);
       const virtual = part.kind === "column" ? this.#context.virtual(part.name) : undefined;
@@ -261,10 +261,16 @@ function keyOf(expr: Expr): string {
 
 const compilers = new WeakMap<VectorContext, Compiler>();
 
-export function compileStep(context: VectorContext, expr: Expr, form?: Form): Step {
+function compilerOf(context: VectorContext): Compiler {
   if (!compilers.has(context)) compilers.set(context, new Compiler(context, false));
-  return compilers.get(context)!.step(expr, form);
+  return compilers.get(context)!;
 }
+
+export const compileStep = (context: VectorContext, expr: Expr, form?: Form): Step =>
+  compilerOf(context).step(expr, form);
+
+/** The row interpreter's form of the expression, which is compiled once for a context. */
+export const selectorOf = (context: VectorContext, expr: Expr): Selector => compilerOf(context).node(expr).selector;
 
 /** An expression of one string column, over that column's dictionary. Undefined unless kernels compute all of it. */
 export function overEntries(

@@ -6,7 +6,7 @@ import { isTruthy } from "../../expression/compile.ts";
 import { doubleToBits } from "../../expression/functions/bitwise.ts";
 import type { Arena } from "../../kernels/arena.ts";
 import { CELL_BYTES, type Ptr } from "../../kernels/kernels.ts";
-import { f64, FALSE, i64, not, op, parameter, TRUE, type Term } from "../../kernels/terms.ts";
+import { f64, FALSE, fixed, i64, not, op, TRUE, type Term } from "../../kernels/terms.ts";
 import { textOf } from "../../kernels/texts.ts";
 import type { VectorContext } from "../vector-context.ts";
 import { VECTOR_ROWS } from "../vectors.ts";
@@ -46,7 +46,7 @@ export function constantStep(context: VectorContext, given: Value | undefined, f
 
 function constantTerm(form: Form, bits: bigint): Term {
   if (form === "truth") return bits === 0n ? FALSE : TRUE;
-  const long = parameter("i64", () => bits);
+  const long = fixed("i64", bits);
   return form === "double" ? op("f64.reinterpret_i64", long) : long;
 }
 

@@ -5,6 +5,7 @@ import {
   and,
   element,
   FALSE,
+  fixed,
   isMasked,
   load,
   maskByte,
@@ -51,18 +52,8 @@ export function termsOf(context: VectorContext, step: Step): StepTerms {
 
 /** The stores that write a condition to a mask, and to `found` whether it holds for any row. */
 function maskStores(condition: Term, mask: Ptr, found: Ptr): Store[] {
-  const any = load(
-    "i32",
-    parameter("i32", () => found),
-  );
-  const written = {
-    target: element(
-      "byte",
-      vectorAt(() => mask),
-      POSITION,
-    ),
-    value: maskByte(condition),
-  };
+  const any = load("i32", fixed("i32", found));
+  const written = { target: element("byte", fixed("i32", mask), POSITION), value: maskByte(condition) };
   return condition === FALSE ? [] : [written, { target: any, value: or(any, condition) }];
 }
 
@@ -78,13 +69,7 @@ function vectorWriter(context: VectorContext, form: Form, { value, isNull, isFal
     context.arena.allocate(8),
   ];
   const loop = new Loop([
-    {
-      target: valueIn(
-        form,
-        vectorAt(() => values),
-      ),
-      value: form === "truth" ? maskByte(value) : value,
-    },
+    { target: valueIn(form, fixed("i32", values)), value: form === "truth" ? maskByte(value) : value },
     ...maskStores(isNull, nulls, found),
     ...maskStores(isFallback, fallbacks, found + 4),
   ]);

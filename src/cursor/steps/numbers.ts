@@ -5,12 +5,12 @@ import {
   extreme,
   f64,
   FALSE,
+  fixed,
   i64,
   isWithin,
   not,
   op,
   or,
-  parameter,
   select,
   type Instruction,
   type Term,
@@ -104,7 +104,7 @@ const round: Rule = ({ context, type, args: [x, digits] }) => {
   const places = digits ? digits.constant : 0n;
   if (!isNumber(x!) || typeof places !== "bigint" || places < 0n || places > MAX_ROUNDED_PLACES) return undefined;
   if (type === "LONG") return x!.as("long");
-  const scale = parameter("f64", () => 10 ** Number(places));
+  const scale = fixed("f64", 10 ** Number(places));
   return strictTerms(context, "double", [x!.as("double")], (value) => {
     const size = op("f64.abs", value);
     const below = op("f64.floor", op("f64.mul", size, scale));

@@ -3,7 +3,7 @@
 import { ThawError } from "../../core/errors.ts";
 import type { ColumnInfo } from "../../core/types.ts";
 import type { SelectorFactory, Value } from "../../core/values.ts";
-import { FALSE, i32, load, op, parameter, type Access, type Term } from "../../kernels/terms.ts";
+import { FALSE, fixed, i32, load, op, type Access, type Term } from "../../kernels/terms.ts";
 import type { StoredVectors, VectorContext } from "../vector-context.ts";
 import { closedDictionary } from "./computed-dictionary.ts";
 import { entryContext } from "./entry-context.ts";
@@ -45,14 +45,7 @@ type Table = Uint8Array | BigInt64Array | Float64Array;
 export function lookedUp({ arena }: VectorContext, input: StoredVectors, table: Table): Term {
   const access: Access = table instanceof Uint8Array ? "byte" : table instanceof Float64Array ? "f64" : "i64";
   const [start, id] = [arena.copyIn(table), op("i32.wrap_i64", input.terms.value)];
-  return load(
-    access,
-    op(
-      "i32.add",
-      parameter("i32", () => start),
-      op("i32.mul", id, i32(table.BYTES_PER_ELEMENT)),
-    ),
-  );
+  return load(access, op("i32.add", fixed("i32", start), op("i32.mul", id, i32(table.BYTES_PER_ELEMENT))));
 }
 
 /** `values` are the results by entry, of a number or a string. Undefined if a string has no form in UTF-8. */

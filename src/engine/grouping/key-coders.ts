@@ -9,7 +9,7 @@ import type { idTerms } from "../../cursor/vector-expressions.ts";
 import type { NumberVector, VectorSelector } from "../../cursor/vectors.ts";
 import { addressOf } from "../../kernels/arena.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
-import { element, i32, i64, op, parameter, POSITION, select, type Term } from "../../kernels/terms.ts";
+import { element, fixed, i32, i64, op, POSITION, select, type Term } from "../../kernels/terms.ts";
 import { copyNumbersOut, maskOfZeros } from "./arena-arrays.ts";
 import { KeyTable, type TableLimits } from "./key-table.ts";
 
@@ -82,18 +82,7 @@ export function offsetCoder(
 ): KeyCoder {
   const [base, size] = [min - 1n, Number(max - min) + 2];
   return {
-    code: select(
-      isNull,
-      i32(0),
-      op(
-        "i32.wrap_i64",
-        op(
-          "i64.sub",
-          value,
-          parameter("i64", () => base),
-        ),
-      ),
-    ),
+    code: select(isNull, i32(0), op("i32.wrap_i64", op("i64.sub", value, fixed("i64", base)))),
     size: () => size,
     grows: false,
     isOutdated: never,
@@ -172,15 +161,7 @@ export function pairCoder(
     return columns;
   };
   if (!table) {
-    const code = op(
-      "i32.add",
-      op(
-        "i32.mul",
-        major.code,
-        parameter("i32", () => minorSize),
-      ),
-      minor.code,
-    );
+    const code = op("i32.add", op("i32.mul", major.code, fixed("i32", minorSize)), minor.code);
     return { code, size: () => size, grows: false, isOutdated, decode };
   }
   const [high, low] = [op("i64.extend_i32_u", major.code), op("i64.extend_i32_u", minor.code)];

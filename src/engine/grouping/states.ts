@@ -4,13 +4,13 @@ import type { BatchColumn } from "../../core/batch.ts";
 import { longOverflow } from "../../core/numbers.ts";
 import { isNumericType, type ColumnSchema } from "../../core/types.ts";
 import { LONG_MAX, LONG_MIN } from "../../core/values.ts";
+import { selectorOf } from "../../cursor/steps/compile.ts";
 import type { StoredVectors, VectorContext } from "../../cursor/vector-context.ts";
 import { numberTerms } from "../../cursor/vector-expressions.ts";
 import { passingRows } from "../../cursor/filter-terms.ts";
 import { SAFE_MAGNITUDE } from "../../cursor/vectors.ts";
 import { kernelOperation, stateType, type Aggregator } from "../../expression/aggregators/index.ts";
 import { literal } from "../../expression/ast.ts";
-import { compileExpression } from "../../expression/compile.ts";
 import { doubleToBits } from "../../expression/functions/bitwise.ts";
 import type { Ptr } from "../../kernels/kernels.ts";
 import { Loop, type Store } from "../../kernels/loop.ts";
@@ -18,6 +18,7 @@ import {
   and,
   extreme,
   f64,
+  fixed,
   i32,
   i64,
   load,
@@ -55,7 +56,7 @@ const ALWAYS_NULL = literal(null, "BIGINT");
 export function stateInput(context: VectorContext, aggregator: Aggregator): StateInput | undefined {
   const [operation, [expr]] = [kernelOperation(aggregator), aggregator.inputs];
   if (!operation) return undefined;
-  const type = operation.op === "count" ? null : compileExpression(expr!, context.rowSelector).type;
+  const { type } = operation.op === "count" ? { type: null } : selectorOf(context, expr!);
   if (type !== null && !isNumericType(type)) return undefined;
   const filter = aggregator.filter && passingRows(context, aggregator.filter);
   const passes = filter?.passes ?? TRUE;
@@ -228,10 +229,7 @@ export class StateTable {
   #loops(slots: number[], group: Term): Loop[] {
     if (slots.length === 0) return [];
     const stores: Store[] = [];
-    const wrapped = load(
-      "i64",
-      parameter("i32", () => this.#wrapped),
-    );
+    const wrapped = load("i64", fixed("i32", this.#wrapped));
     let anyWrapped: Term = wrapped;
     for (const index of slots.slice(0, MAX_LOOP_SLOTS)) {
       const { type, next, input } = this.#slots[index]!;
