@@ -2,16 +2,17 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 /** The tests that `npm test` leaves out, by the mode that runs them. */
-const APART = {
+const APART: Record<string, string> = {
   slow: "test/**/*.slow.test.ts",
   cluster: "test/**/*.cluster.test.ts",
   kafka: "test/**/*.kafka.test.ts",
+  superset: "test/**/*.superset.test.ts",
 };
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...(mode === "slow" || mode === "cluster" || mode === "kafka"
-      ? { include: [APART[mode]], testTimeout: 300_000, passWithNoTests: true }
+    ...(mode in APART
+      ? { include: [APART[mode]!], testTimeout: 300_000, passWithNoTests: true }
       : { include: ["test/**/*.test.ts"], exclude: Object.values(APART), testTimeout: 60_000 }),
     // The default leaves a core idle, which is half of a small machine. A cluster is several processes already.
     maxWorkers: mode === "cluster" ? 1 : availableParallelism(),

@@ -10,6 +10,7 @@ import { QueriesPage } from "./cost/queries-page.tsx";
 import { DataSourcesPage } from "./data/data-sources-page.tsx";
 import { LookupsPage } from "./data/lookups-page.tsx";
 import { RulesPage } from "./data/rules-page.tsx";
+import { StreamsPage } from "./data/streams-page.tsx";
 import { formatBytes } from "./format.ts";
 import { linkTo, usePolled, useRoute } from "./hooks.ts";
 import { JobsPage } from "./jobs/jobs-page.tsx";
@@ -25,6 +26,7 @@ const PAGES = new Map([
   ["sql", "SQL"],
   ["datasources", "Datasources"],
   ["load", "Load data"],
+  ["streams", "Streams"],
   ["lookups", "Lookups"],
   ["rules", "Rules"],
   ["queries", "Queries"],
@@ -117,6 +119,7 @@ function Console({ setup, theme, onRefused }: { setup: ConsoleSetup; theme: Them
               </div>
             )}
             {page === "datasources" && <DataSourcesPage {...{ dataSources, mayWrite, commit }} name={item} />}
+            {page === "streams" && <StreamsPage mayWrite={mayWrite} id={item} />}
             {page === "lookups" && <LookupsPage {...{ mayWrite, commit }} name={item} />}
             {page === "rules" && <RulesPage {...{ dataSources, mayWrite, commit }} name={item} />}
             {page === "queries" && <QueriesPage setup={setup} number={item} />}

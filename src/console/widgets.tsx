@@ -168,6 +168,10 @@ export const TextInput = ({
   <input {...rest} spellcheck={false} onInput={({ currentTarget }) => onChange(currentTarget.value)} />
 );
 
+export const TextArea = ({ onChange, ...rest }: Editing & { placeholder?: string }) => (
+  <textarea {...rest} rows={14} spellcheck={false} onInput={({ currentTarget }) => onChange(currentTarget.value)} />
+);
+
 export const Select = ({ onChange, options, ...rest }: Editing & { options: [value: string, label: string][] }) => (
   <select {...rest} onChange={({ currentTarget }) => onChange(currentTarget.value)}>
     {options.map(([value, label]) => (

@@ -25,7 +25,7 @@ export async function signIn(page: Page, { name, password }: { name: string; pas
 }
 
 export function consoleForTests() {
-  const daemon = daemonForTests({ server: { users: [READER, WRITER, TOKEN_USER] } });
+  const daemon = daemonForTests({ server: { users: [READER, WRITER, TOKEN_USER] }, stream: { runSupervisors: false } });
   let browser: Browser;
   beforeAll(async () => void (browser = await launch()), 180_000);
   afterAll(() => browser?.close());

@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import type { Page } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
 import { basic, clientOf } from "../support/daemon.ts";
+import { supervisorSpec } from "../support/supervisors.ts";
 import {
   cellsOf,
   click,
@@ -204,8 +205,33 @@ test("a lookup is made, changed and deleted", async () => {
   await page.getByText("There are no lookups").waitFor();
 });
 
+/** No broker is asked, since the daemon runs no supervisors. */
+const clicksSpec = supervisorSpec("clicks", "127.0.0.1:1");
+
+test("a supervisor is started, shows its lag, and is suspended and terminated", async () => {
+  const page = await openConsole("#streams", WRITER);
+  await click(page, "New supervisor");
+  await page.getByLabel("Spec").fill(JSON.stringify(clicksSpec));
+  await click(page.getByRole("dialog"), "Submit");
+  await click(page, "Suspend");
+  await page.getByText("suspended", { exact: true }).waitFor();
+  const [status] = await daemon.runtime.supervisors.list();
+  expect(status).toMatchObject({ id: "clicks", suspended: true });
+
+  const offsets = { currentOffsets: { 0: 5 }, latestOffsets: { 0: 1205 }, minimumLag: { 0: 1200 }, aggregateLag: 1200 };
+  await page.route("**/thaw/v1/supervisors", (route) => route.fulfill({ json: [{ ...status, ...offsets }] }));
+  await eventually(() => cellsOf(page, "Partitions")).toEqual(["0", "5", "1,205", "1,200"]);
+  await page.unrouteAll();
+
+  await click(page, "Terminate");
+  await click(page.getByRole("dialog", { name: "Terminate the supervisor “clicks”?" }), "Terminate");
+  await page.getByText("There are no supervisors").waitFor();
+  expect(await daemon.runtime.supervisors.list()).toEqual([]);
+});
+
 test("a read-only user is offered nothing that writes", async () => {
   await loadDays("seen");
+  await daemon.runtime.supervisors.submit(clicksSpec);
   await daemon.runtime.lookups.set("seen", { a: "b" });
   const page = await openConsole();
   expect(await page.locator("nav").textContent()).not.toMatch(/Load|Jobs/);
@@ -214,6 +240,8 @@ test("a read-only user is offered nothing that writes", async () => {
     "rules?item=seen": "No rules.",
     "lookups?item=seen": "Value",
     lookups: "Entries",
+    "streams?item=clicks": "Rows stored",
+    streams: "Topic",
     load: "for read-write users",
   };
   for (const [fragment, landmark] of Object.entries(landmarks)) {

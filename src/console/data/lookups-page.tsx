@@ -5,7 +5,7 @@ import { Confirm, DialogButton } from "../dialog.tsx";
 import { counted, formatBytes, formatCount, quoted } from "../format.ts";
 import { linkTo, usePolled } from "../hooks.ts";
 import { quoteName } from "../sql/words.ts";
-import { Empty, Field, Problem, Table, TextInput } from "../widgets.tsx";
+import { Empty, Field, Problem, Table, TextArea, TextInput } from "../widgets.tsx";
 
 const ROUTE = "thaw/v1/lookups";
 const pathOf = (name: string): string => `${ROUTE}/${encodeURIComponent(name)}`;
@@ -47,13 +47,7 @@ function EditDialog({ name: given, entries, existing, onSaved, onClose }: EditPr
         </Field>
       )}
       <Field label="Keys and values, as JSON">
-        <textarea
-          rows={12}
-          spellcheck={false}
-          placeholder={'{ "DE": "Germany", "JP": "Japan" }'}
-          value={text}
-          onInput={({ currentTarget }) => setText(currentTarget.value)}
-        />
+        <TextArea value={text} onChange={setText} placeholder={'{ "DE": "Germany", "JP": "Japan" }'} />
       </Field>
       <p class="note">
         For a CSV file, use <code>thaw lookup</code>.
