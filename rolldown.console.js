@@ -3,6 +3,11 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:f
 import { build } from "rolldown";
 
 const OUT = "dist/console";
+/** A later sheet overrides an earlier one. */
+const STYLES = [
+  "node_modules/uplot/dist/uPlot.min.css",
+  ...["base", "widgets", "pictures", "sql", "narrow"].map((name) => `src/console/styles/${name}.css`),
+];
 const read = (path) => readFileSync(path, "utf8");
 
 function noticeOf(folder) {
@@ -24,7 +29,7 @@ export async function bundleConsole() {
     },
   });
   cpSync("src/console/static", OUT, { recursive: true });
-  writeFileSync(`${OUT}/app.css`, `${read("node_modules/uplot/dist/uPlot.min.css")}\n${read(`${OUT}/app.css`)}`);
+  writeFileSync(`${OUT}/app.css`, STYLES.map(read).join("\n"));
 
   const packageOf = (id) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0] ?? [];
   const folders = [...new Set(output[0].moduleIds.flatMap(packageOf))].sort((a, b) => a.localeCompare(b));

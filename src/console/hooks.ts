@@ -57,6 +57,17 @@ export function usePolled<T>(path: string, { everyMs, keepsPrevious, version, pa
   return loaded.path === path || keepsPrevious ? loaded : {};
 }
 
+/** Follows `value` at once, and after that at most once in `ms`. */
+export function useThrottled<T>(value: T, ms: number): T {
+  const [held, hold] = useState({ value, since: 0 });
+  useEffect(() => {
+    if (value === held.value) return undefined;
+    const timer = setTimeout(() => hold({ value, since: Date.now() }), held.since + ms - Date.now());
+    return () => clearTimeout(timer);
+  }, [value]);
+  return held.value;
+}
+
 const SETTLE_MS = 250;
 
 /** What `ask` gives, asked again once `key` has stopped changing. Until then there is neither data nor an error. */

@@ -12,7 +12,7 @@ import { LookupsPage } from "./data/lookups-page.tsx";
 import { RulesPage } from "./data/rules-page.tsx";
 import { StreamsPage } from "./data/streams-page.tsx";
 import { formatBytes } from "./format.ts";
-import { linkTo, usePolled, useRoute } from "./hooks.ts";
+import { linkTo, usePolled, useRoute, useThrottled } from "./hooks.ts";
 import { JobsPage } from "./jobs/jobs-page.tsx";
 import { LoadPage } from "./load/load-page.tsx";
 import { LostNodes, NodesPage } from "./nodes-page.tsx";
@@ -39,6 +39,9 @@ const WRITERS_PAGES = ["load", "jobs"];
 /** How long the daemon may take to tell its status before it counts as frozen. */
 const PATIENCE_MS = 5000;
 
+/** A commit makes pages load their data again, and a stream commits every second. */
+const RELOAD_MS = 4000;
+
 const CacheGauge = ({ bytes, maxBytes }: { bytes: number; maxBytes: number }) => (
   <span class="cache-meter">
     Cache
@@ -51,7 +54,7 @@ function Console({ setup, theme, onRefused }: { setup: ConsoleSetup; theme: Them
   const { page: wanted, item } = useRoute();
   const page = PAGES.has(wanted) ? wanted : "sql";
   const status = usePolled<NodeStatus>("thaw/v1/status", { everyMs: 2000, patienceMs: PATIENCE_MS });
-  const commit = status.data?.commit;
+  const commit = useThrottled(status.data?.commit, RELOAD_MS);
   // Summing every segment is not free, so only the page that shows how much is cached asks again without a commit.
   const { data: dataSources, error } = usePolled<DataSourceSummary[]>("thaw/v1/datasources", {
     everyMs: () => (page === "datasources" ? 5000 : undefined),

@@ -173,6 +173,11 @@ describe("a job", () => {
     const { node, report } = await expectPublishedOnce();
     expect(node).not.toBe(runner.id);
     expect(report.rows).toBe(ROWS);
+    // Only a node that did not say that it was leaving is reported as lost.
+    const witness = otherThan(runner);
+    await until(async () => (await witness.status()).nodes.every(({ id }: any) => id !== runner.id));
+    const { lost } = await witness.status();
+    expect(lost.some(({ id }: any) => id === runner.id)).toBe(signal === "SIGKILL");
   });
 
   test("whose node is killed between its commit and its report is not run again", async () => {

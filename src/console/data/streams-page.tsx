@@ -20,11 +20,17 @@ const BLANK_SPEC = {
       dimensionsSpec: { useSchemaDiscovery: true },
       granularitySpec: { rollup: false },
     },
-    ioConfig: { topic: "", consumerProperties: { "bootstrap.servers": "" }, inputFormat: { type: "json" }, useEarliestOffset: true },
+    ioConfig: {
+      topic: "",
+      consumerProperties: { "bootstrap.servers": "" },
+      inputFormat: { type: "json" },
+      useEarliestOffset: true,
+    },
   },
 };
 
-const known = (count: number | null | undefined): string => (typeof count === "number" ? formatCount(count) : "unknown");
+const known = (count: number | null | undefined): string =>
+  typeof count === "number" ? formatCount(count) : "unknown";
 
 const State = ({ supervisor: { healthy, state, detailedState } }: { supervisor: Supervisor }) => (
   <span class={`status ${state === "RUNNING" ? "healthy" : healthy ? "canceled" : "unhealthy"}`}>
@@ -34,7 +40,12 @@ const State = ({ supervisor: { healthy, state, detailedState } }: { supervisor: 
 
 type Changing = { onChanged: (id?: string) => void };
 
-function SpecDialog({ title, spec, onChanged, onClose }: Changing & { title: string; spec: object; onClose: () => void }) {
+function SpecDialog({
+  title,
+  spec,
+  onChanged,
+  onClose,
+}: Changing & { title: string; spec: object; onClose: () => void }) {
   const [text, setText] = useState(JSON.stringify(spec, null, 2));
   async function submit(): Promise<void> {
     const { id } = (await (await request(ROUTE, { method: "POST", body: text })).json()) as { id: string };
@@ -51,20 +62,35 @@ function SpecDialog({ title, spec, onChanged, onClose }: Changing & { title: str
   );
 }
 
-function Actions({ supervisor: { id, spec, suspended, detailedState }, onChanged }: Changing & { supervisor: Supervisor }) {
+function Actions({
+  supervisor: { id, spec, suspended, detailedState },
+  onChanged,
+}: Changing & { supervisor: Supervisor }) {
   const { error, run } = useAction();
   const post = (action: string) => request(`${ROUTE}/${encodeURIComponent(id)}/${action}`, { method: "POST" });
   const isHalted = suspended || detailedState === "STOPPED";
   const terminate = (onClose: () => void) => (
-    <Confirm title={`Terminate the supervisor ${quoted(id)}?`} action="Terminate" onConfirm={() => post("terminate").then(() => onChanged())} onClose={onClose}>
+    <Confirm
+      title={`Terminate the supervisor ${quoted(id)}?`}
+      action="Terminate"
+      onConfirm={() => post("terminate").then(() => onChanged())}
+      onClose={onClose}
+    >
       <p>It stops reading, and its spec is removed. Its rows and its offsets stay.</p>
     </Confirm>
   );
   return (
     <span class="toolbar end">
       <Problem message={error} />
-      <button onClick={() => run(() => post(isHalted ? "resume" : "suspend").then(() => onChanged(id)))}>{isHalted ? "Resume" : "Suspend"}</button>
-      <DialogButton label="Edit" dialog={(onClose) => <SpecDialog title={`Change the spec of ${quoted(id)}?`} {...{ spec, onChanged, onClose }} />} />
+      <button onClick={() => run(() => post(isHalted ? "resume" : "suspend").then(() => onChanged(id)))}>
+        {isHalted ? "Resume" : "Suspend"}
+      </button>
+      <DialogButton
+        label="Edit"
+        dialog={(onClose) => (
+          <SpecDialog title={`Change the spec of ${quoted(id)}?`} {...{ spec, onChanged, onClose }} />
+        )}
+      />
       <DialogButton label="Terminate" dialog={terminate} />
     </span>
   );
@@ -74,7 +100,10 @@ function Actions({ supervisor: { id, spec, suspended, detailedState }, onChanged
 function Rejected({ dataSource }: { dataSource: string }) {
   const [version, setVersion] = useState(0);
   const path = `thaw/v1/datasources/${encodeURIComponent(dataSource)}/rejected`;
-  const { data = [], error } = usePolled<RejectedMessage[]>(path, { everyMs: () => undefined, version: String(version) });
+  const { data = [], error } = usePolled<RejectedMessage[]>(path, {
+    everyMs: () => undefined,
+    version: String(version),
+  });
   return (
     <section class="card">
       <div class="toolbar">
@@ -91,7 +120,11 @@ function Rejected({ dataSource }: { dataSource: string }) {
           { title: "Partition", cell: ({ topic, partition }) => topic && `${topic}:${partition}` },
           { title: "Offset", kind: "number", cell: ({ offset }) => offset },
           { title: "Reason", cell: ({ reason }) => <Cell value={reason} column="Reason" /> },
-          { title: "Message", kind: "wide", cell: ({ value, valueBase64 }) => <Cell value={value ?? valueBase64 ?? null} column="Message" /> },
+          {
+            title: "Message",
+            kind: "wide",
+            cell: ({ value, valueBase64 }) => <Cell value={value ?? valueBase64 ?? null} column="Message" />,
+          },
         ]}
       />
     </section>
@@ -99,7 +132,8 @@ function Rejected({ dataSource }: { dataSource: string }) {
 }
 
 function Detail({ supervisor, mayWrite, onChanged }: Changing & { supervisor: Supervisor; mayWrite: boolean }) {
-  const { id, dataSource, stream, rowStats, currentOffsets, latestOffsets, minimumLag, offsetsLastUpdated } = supervisor;
+  const { id, dataSource, stream, rowStats, currentOffsets, latestOffsets, minimumLag, offsetsLastUpdated } =
+    supervisor;
   const latestError = supervisor.recentErrors.at(-1);
   const errorTime = latestError?.timestamp ? `${formatMoment(Date.parse(latestError.timestamp))}: ` : "";
   return (
@@ -116,7 +150,11 @@ function Detail({ supervisor, mayWrite, onChanged }: Changing & { supervisor: Su
         {latestError && <p class={supervisor.healthy ? "note" : "problem"}>{errorTime + latestError.message}</p>}
         <Figures
           figures={[
-            ["Lag", known(supervisor.aggregateLag), offsetsLastUpdated ? `messages, at ${formatMoment(Date.parse(offsetsLastUpdated))}` : ""],
+            [
+              "Lag",
+              known(supervisor.aggregateLag),
+              offsetsLastUpdated ? `messages, at ${formatMoment(Date.parse(offsetsLastUpdated))}` : "",
+            ],
             ["Rows stored", formatCount(rowStats.processed)],
             ["Skipped", formatCount(rowStats.thrownAway)],
             ["Rejected", formatCount(rowStats.unparseable)],
@@ -140,7 +178,10 @@ function Detail({ supervisor, mayWrite, onChanged }: Changing & { supervisor: Su
 
 export function StreamsPage({ id, mayWrite }: { id: string | null; mayWrite: boolean }) {
   const [changes, setChanges] = useState(0);
-  const { data: all, error } = usePolled<Supervisor[]>("thaw/v1/supervisors", { everyMs: 2000, version: String(changes) });
+  const { data: all, error } = usePolled<Supervisor[]>("thaw/v1/supervisors", {
+    everyMs: 2000,
+    version: String(changes),
+  });
   if (!all) return <Problem message={error} />;
   function onChanged(shown?: string): void {
     setChanges(changes + 1);
@@ -154,7 +195,9 @@ export function StreamsPage({ id, mayWrite }: { id: string | null; mayWrite: boo
         <Detail {...{ supervisor, mayWrite, onChanged }} />
       </>
     );
-  const create = (onClose: () => void) => <SpecDialog title="New supervisor" spec={BLANK_SPEC} {...{ onChanged, onClose }} />;
+  const create = (onClose: () => void) => (
+    <SpecDialog title="New supervisor" spec={BLANK_SPEC} {...{ onChanged, onClose }} />
+  );
   return (
     <section class="card">
       <div class="toolbar">
@@ -163,7 +206,9 @@ export function StreamsPage({ id, mayWrite }: { id: string | null; mayWrite: boo
       </div>
       <Problem message={error} />
       {all.length === 0 ? (
-        <Empty title="There are no supervisors">A supervisor reads from Kafka. Rows that are sent over HTTP or by a writer need none.</Empty>
+        <Empty title="There are no supervisors">
+          A supervisor reads from Kafka. Rows that are sent over HTTP or by a writer need none.
+        </Empty>
       ) : (
         <Table
           label="Supervisors"

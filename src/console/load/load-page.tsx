@@ -1,18 +1,17 @@
 // Loads a file: choose it, see how it reads, settle what is ambiguous, and upload it.
-import { useEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../../core/errors.ts";
+import { useRef, useState } from "preact/hooks";
 import { parseJsonValue } from "../../core/json.ts";
 import type { Value } from "../../core/values.ts";
 import type { DataSourceSummary } from "../../server/console/data-sources.ts";
 import type { ConsoleSetup } from "../../server/console/index.ts";
 import type { FilePreview } from "../../server/console/previews.ts";
-import { request, upload, withParameters } from "../api.ts";
+import { request, withParameters } from "../api.ts";
 import { Confirm } from "../dialog.tsx";
 import { counted, formatBytes, formatTime, quoted } from "../format.ts";
-import { linkTo, usePreview } from "../hooks.ts";
-import { cancelJob, Report, useJob, workDone } from "../jobs/job.tsx";
+import { usePreview } from "../hooks.ts";
 import { Cell } from "../sql/cell.tsx";
 import { type Column, Field, Problem, Select, Table, TextInput } from "../widgets.tsx";
+import { Loading } from "./loading.tsx";
 import { inLabels, OptionFields, type Options, parametersOf } from "./options.tsx";
 
 const COLUMN_TYPES = ["string", "long", "double", "boolean", "timestamp", "date", "json"];
@@ -66,71 +65,6 @@ function Preview({ preview: { schema, notes, firstRows }, types, onType }: Previ
       ))}
       <Table label="First rows" columns={[time, ...columns]} rows={firstRows} />
     </>
-  );
-}
-
-type LoadingProps = { file: File; parameters: Options; onFailure: (message: string) => void; onDone: () => void };
-
-const Bar = ({ share, text, onCancel }: { share: number | undefined; text: string; onCancel: () => void }) => (
-  <div class="toolbar loading">
-    {share === undefined ? (
-      <progress key="unknown" aria-label="Progress" />
-    ) : (
-      <progress aria-label="Progress" value={share} />
-    )}
-    <span role="status">{text}</span>
-    <button onClick={onCancel}>Cancel</button>
-  </div>
-);
-
-function Job({ id, onFailure, onDone }: Pick<LoadingProps, "onFailure" | "onDone"> & { id: string }) {
-  const { data: task, error } = useJob(id);
-  useEffect(() => (task?.error ? onFailure(task.error) : undefined), [task?.error]);
-  if (task?.status !== "succeeded") {
-    const text = error ?? (task ? `${task.progress < 1 ? "Reading" : "Writing segments"}: ${workDone(task)}` : "");
-    return (
-      <Bar
-        share={task && task.progress < 1 ? task.progress : undefined}
-        text={text}
-        onCancel={() => void cancelJob(id).catch(() => {})}
-      />
-    );
-  }
-  return (
-    <>
-      <Report report={task.report} />
-      <div class="toolbar">
-        <a class="button primary" href={linkTo("datasources", task.dataSource!)}>
-          See {task.dataSource}
-        </a>
-        <button onClick={onDone}>Load another file</button>
-      </div>
-    </>
-  );
-}
-
-/** The daemon takes the file as fast as it can parse it, so the upload's progress is the job's. */
-function Loading({ file, parameters, ...ending }: LoadingProps) {
-  const [share, setShare] = useState(0);
-  const [id, setId] = useState<string>();
-  const [stopper] = useState(() => new AbortController());
-  useEffect(() => {
-    const warn = (event: Event): void => event.preventDefault();
-    addEventListener("beforeunload", warn);
-    upload(withParameters("thaw/v1/ingest", parameters), file, stopper.signal, setShare)
-      .finally(() => removeEventListener("beforeunload", warn))
-      .then(
-        (answer) => setId((JSON.parse(answer) as { task: string }).task),
-        (error) => ending.onFailure(messageOf(error)),
-      );
-  }, []);
-  if (id !== undefined) return <Job id={id} {...ending} />;
-  return (
-    <Bar
-      share={share}
-      text={`Sent ${formatBytes(share * file.size)} of ${formatBytes(file.size)}`}
-      onCancel={() => stopper.abort()}
-    />
   );
 }
 

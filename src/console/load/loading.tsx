@@ -1,0 +1,73 @@
+// Sends a file, and follows its job to the end.
+import { useEffect, useState } from "preact/hooks";
+import { messageOf } from "../../core/errors.ts";
+import { upload, withParameters } from "../api.ts";
+import { formatBytes } from "../format.ts";
+import { linkTo } from "../hooks.ts";
+import { cancelJob, Report, useJob, workDone } from "../jobs/job.tsx";
+import type { Options } from "./options.tsx";
+
+type LoadingProps = { file: File; parameters: Options; onFailure: (message: string) => void; onDone: () => void };
+
+const Bar = ({ share, text, onCancel }: { share: number | undefined; text: string; onCancel: () => void }) => (
+  <div class="toolbar loading">
+    {share === undefined ? (
+      <progress key="unknown" aria-label="Progress" />
+    ) : (
+      <progress aria-label="Progress" value={share} />
+    )}
+    <span role="status">{text}</span>
+    <button onClick={onCancel}>Cancel</button>
+  </div>
+);
+
+function Job({ id, onFailure, onDone }: Pick<LoadingProps, "onFailure" | "onDone"> & { id: string }) {
+  const { data: task, error } = useJob(id);
+  useEffect(() => (task?.error ? onFailure(task.error) : undefined), [task?.error]);
+  if (task?.status !== "succeeded") {
+    const text = error ?? (task ? `${task.progress < 1 ? "Reading" : "Writing segments"}: ${workDone(task)}` : "");
+    return (
+      <Bar
+        share={task && task.progress < 1 ? task.progress : undefined}
+        text={text}
+        onCancel={() => void cancelJob(id).catch(() => {})}
+      />
+    );
+  }
+  return (
+    <>
+      <Report report={task.report} />
+      <div class="toolbar">
+        <a class="button primary" href={linkTo("datasources", task.dataSource!)}>
+          See {task.dataSource}
+        </a>
+        <button onClick={onDone}>Load another file</button>
+      </div>
+    </>
+  );
+}
+
+/** The daemon takes the file as fast as it can parse it, so the upload's progress is the job's. */
+export function Loading({ file, parameters, ...ending }: LoadingProps) {
+  const [share, setShare] = useState(0);
+  const [id, setId] = useState<string>();
+  const [stopper] = useState(() => new AbortController());
+  useEffect(() => {
+    const warn = (event: Event): void => event.preventDefault();
+    addEventListener("beforeunload", warn);
+    upload(withParameters("thaw/v1/ingest", parameters), file, stopper.signal, setShare)
+      .finally(() => removeEventListener("beforeunload", warn))
+      .then(
+        (answer) => setId((JSON.parse(answer) as { task: string }).task),
+        (error) => ending.onFailure(messageOf(error)),
+      );
+  }, []);
+  if (id !== undefined) return <Job id={id} {...ending} />;
+  return (
+    <Bar
+      share={share}
+      text={`Sent ${formatBytes(share * file.size)} of ${formatBytes(file.size)}`}
+      onCancel={() => stopper.abort()}
+    />
+  );
+}
