@@ -51,7 +51,7 @@ function Preview({ preview: { schema, notes, firstRows }, types, onType }: Previ
   });
   const time: Column<Value[]> = {
     title: ["__time", <small>UTC</small>],
-    cell: ([ms]) => (ms === null ? "" : formatTime(Number(ms))),
+    cell: ([ms]) => ms !== null && <span>{formatTime(Number(ms))}</span>,
   };
   return (
     <>
