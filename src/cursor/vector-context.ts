@@ -37,6 +37,8 @@ export class VectorContext {
   /** Row selectors, virtual columns included, that read the current vector at `row`. */
   readonly rowSelector: SelectorFactory;
   readonly columnVectors = new Map<string, VectorSelector>();
+  /** The compiler of its steps. A WeakMap would keep every context alive until the next full garbage collection. */
+  compiler: unknown;
   /** Masks that must not be written to. */
   readonly everyRow: Ptr;
   readonly noRow: Ptr;

@@ -1,5 +1,5 @@
 // The actors' tasks at the start of a stage: running its engine over some holders, or over batches of an earlier stage.
-import type { Batch } from "../core/batch.ts";
+import { batchBytes, type Batch } from "../core/batch.ts";
 import { ThawError } from "../core/errors.ts";
 import type { Interval } from "../core/interval.ts";
 import type { HolderData } from "../cursor/holder-data.ts";
@@ -53,6 +53,7 @@ async function startShard(shard: Shard, control: CursorControl) {
   const { sink, maxBytes, partitioning } = shard;
   const engine = await engineOf(sink);
   const [found, partitioned]: [unknown[], BatchRef[]] = [[], []];
+  let foundBytes = 0;
   const takeIfLarge = (partial: Batch): boolean => {
     const refs = partitionedIfLarge(partial, partitioning);
     partitioned.push(...(refs ?? []));
@@ -67,11 +68,10 @@ async function startShard(shard: Shard, control: CursorControl) {
       earlier: found,
     });
     found.push(...partials);
+    if (sink.kind !== "custom") for (const partial of partials) foundBytes += batchBytes(partial as Batch);
     return resumeAt;
   }
-  const isFull = (): boolean =>
-    partitioned.length > 0 ||
-    (sink.kind !== "custom" && totalBytes((found as Batch[]).map(refTo)) > Math.min(maxBytes, MAX_SHARD_BYTES));
+  const isFull = (): boolean => partitioned.length > 0 || foundBytes > Math.min(maxBytes, MAX_SHARD_BYTES);
   return {
     /** Gives the first block that it left unread, if the partial results grew too large to go on. */
     read(source: RowSource, position: number): number | undefined {

@@ -22,7 +22,7 @@ import type { BareDescriptor, NumberedDescriptor, QuerySpec } from "./peers.ts";
 import { MIN_SHARD_ROWS, shardSize } from "./shard-size.ts";
 
 /** Enough to keep the download pool's connections busy, and to gather tiny segments into a worthwhile shard. */
-const MAX_OPEN_SEGMENTS = 64;
+const MAX_OPEN_SEGMENTS = 256;
 const MAX_SLICE_ROWS = 2_000_000;
 /** The holders of cached segments all arrive within this long, and dealing them out together takes fewer messages. */
 const FIRST_WAVE_MS = 3;

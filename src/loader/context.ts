@@ -43,8 +43,7 @@ export function newLoadContext(
 ) {
   checkSegmentId(source.id);
   const segment = storedSegment(source);
-  const caller = { segment, query, stats, trace };
-  return { ...caller, services, signal, maxFetchBytes, reservedBytes: 0, fetchedHead: false };
+  return { segment, query, stats, trace, services, signal, maxFetchBytes, reservedBytes: 0, fetchedHead: false };
 }
 
 /** How much a query reads first. Reading a small segment whole is a kind of bridging, so it obeys the same settings. */

@@ -259,12 +259,8 @@ function keyOf(expr: Expr): string {
   return keys.get(expr)!;
 }
 
-const compilers = new WeakMap<VectorContext, Compiler>();
-
-function compilerOf(context: VectorContext): Compiler {
-  if (!compilers.has(context)) compilers.set(context, new Compiler(context, false));
-  return compilers.get(context)!;
-}
+const compilerOf = (context: VectorContext): Compiler =>
+  (context.compiler ??= new Compiler(context, false)) as Compiler;
 
 export const compileStep = (context: VectorContext, expr: Expr, form?: Form): Step =>
   compilerOf(context).step(expr, form);
