@@ -15,6 +15,7 @@ import { runSteps } from "../ingest/import/run.ts";
 import { lookupsToSet, rulesToSet } from "../ingest/import/settings.ts";
 import { openSource, type DruidSource } from "../ingest/import/sources.ts";
 import { druidTimeline } from "../ingest/import/timeline.ts";
+import { withAccess } from "../ingest/input/splits.ts";
 import { dataSourceName, intervalField, requestSchema } from "./kind.ts";
 import type { MaintenanceKind, MaintenanceOptions, TaskDependencies } from "./kind.ts";
 
@@ -180,17 +181,8 @@ async function runImport(
 export const importDruid: MaintenanceKind<ImportRequest, ImportReport> = {
   parse: (input) => validate(schema, input, ""),
 
-  async run(services, request, options) {
-    const closers: (() => unknown)[] = [];
-    try {
-      const access = {
-        ...options,
-        deepStorage: services.deepStorage,
-        onClose: (close: () => unknown) => void closers.push(close),
-      };
-      return await runImport(services, request, await openSource(request, access, options.signal), options);
-    } finally {
-      for (const close of closers) await close();
-    }
-  },
+  run: (services, request, options) =>
+    withAccess({ allowedPaths: options.allowedPaths, deepStorage: services.deepStorage }, async (access) =>
+      runImport(services, request, await openSource(request, access, options.signal), options),
+    ),
 };

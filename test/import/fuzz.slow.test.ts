@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { openPromise } from "yauzl";
-import { temporaryFolder } from "../support/folders.ts";
 import { fuzz } from "./read.ts";
 
 const SHARED = join(import.meta.dirname, "../../../shared/druid-segments/current");
@@ -32,5 +31,5 @@ test
     "v10",
     "zstd",
   ])("a damaged copy of %s is read or refused as bad input", async (name) =>
-  expect(fuzz(temporaryFolder(), await filesOf(name), SEED, RUNS)).toBeGreaterThan(0),
+  expect(fuzz(await filesOf(name), SEED, RUNS)).toBeGreaterThan(0),
 );

@@ -1,7 +1,9 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAggregator } from "../../src/expression/aggregators/index.ts";
+import { importSegment } from "../../src/ingest/import/convert.ts";
+import { parseSegment } from "../../src/ingest/import/listing.ts";
 import { withStorage } from "../../src/storage/deep/index.ts";
 import { stateOfValues } from "../support/aggregation.ts";
 import { basic } from "../support/daemon.ts";
@@ -101,6 +103,39 @@ test("the newest segments are committed before a damaged one fails by name, and 
   writeFileSync(path, whole);
   expect(await tally(segments)).toMatchObject({ segments: 2, unchanged: 1 });
   expect(await ids()).toBe("a1 a2 a3");
+});
+
+test("a changed byte anywhere in an archive's data is found", async () => {
+  const segments = [30, 100, 165].map((at, i) => {
+    const segment = daysSegment("a", [1], partition(i));
+    const bytes = readFileSync(segment.loadSpec.path);
+    bytes[bytes.indexOf("00000.smoosh") + at]! ^= 4;
+    writeFileSync(segment.loadSpec.path, bytes);
+    return segment;
+  });
+  const { problems } = await on("flipped").run(segments, { dryRun: true });
+  expect(problems).toEqual(segments.map(() => expect.stringContaining("it is damaged")));
+});
+
+test("a segment that is too large for memory is unzipped to disk, and its documents make several segments", async () => {
+  const values = Array.from({ length: 500 }, (_, row) => ({ id: `row ${row}` }));
+  const segment = saved([timeColumn(values.map((_, row) => noonOf(1) + row)), { name: "doc", type: "json", values }]);
+  const task = {
+    segment: parseSegment(segment, ""),
+    intervals: [{ start: noonOf(1) + 10, end: noonOf(1) + 490 }],
+    skip: [],
+    dryRun: true,
+    allowedPaths: null,
+    folder: join(temporaryFolder(), "task"),
+    buildBytes: 4000,
+  };
+  const { segments, problems } = await importSegment({ deepStorage: { url: "" }, stopped: new Int32Array(1) }, task);
+  expect([problems, segments.length > 5, existsSync(task.folder)]).toEqual([[], true, false]);
+  expect(segments.map(({ minTime }) => minTime)).toEqual([
+    noonOf(1) + 10,
+    ...segments.slice(0, -1).map(({ maxTime }) => maxTime + 1),
+  ]);
+  expect(segments.reduce((sum, { rows }) => sum + rows, 0)).toBe(480);
 });
 
 test("a dry run names all that cannot be read, and only what the user names is skipped", async () => {

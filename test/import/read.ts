@@ -1,18 +1,15 @@
-// Reads a Druid segment in this thread, from its files.
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+// Reads a Druid segment in this thread.
 import { valuesOfColumn } from "../../src/core/batch.ts";
 import { ThawError } from "../../src/core/errors.ts";
 import { rowsBetween } from "../../src/engine/batches.ts";
 import { openSegment } from "../../src/ingest/import/convert.ts";
-import { saveSegment } from "../support/druid-writer.js";
 
-export function readSegment(folder: string, files: Map<string, Buffer>) {
-  saveSegment(folder, files, { isZipped: false });
-  const disk = readdirSync(folder).map(
-    (name) => [name, { path: join(folder, name), bytes: statSync(join(folder, name)).size }] as const,
-  );
-  const segment = openSegment(new Map(disk));
+export function readSegment(files: Map<string, Buffer>) {
+  const lazily = (bytes: Buffer) => ({
+    length: bytes.length,
+    read: (start: number, end: number) => bytes.subarray(start, end),
+  });
+  const segment = openSegment(new Map([...files].map(([name, bytes]) => [name, lazily(bytes)])));
   const rows = rowsBetween(0, Math.min(segment.rows, 1e6));
   return Object.fromEntries(
     segment.names.map((name) => {
@@ -26,7 +23,7 @@ export function readSegment(folder: string, files: Map<string, Buffer>) {
  * Changes a few bytes of the segment, or cuts a file short, `runs` times. Gives how many copies were refused, and throws
  * if one fails with anything but an error about its input.
  */
-export function fuzz(folder: string, files: Map<string, Buffer>, seed: number, runs: number): number {
+export function fuzz(files: Map<string, Buffer>, seed: number, runs: number): number {
   let [state, refused] = [seed, 0];
   const below = (limit: number) => (state = (state * 48_271) % 2_147_483_647) % limit;
   const names = [...files.keys()].flatMap((name) =>
@@ -38,7 +35,7 @@ export function fuzz(folder: string, files: Map<string, Buffer>, seed: number, r
     for (let changes = 1 + below(3); changes > 0; changes--)
       bytes[below(bytes.length)] = [0, 0x7f, 0xff, below(256)][below(4)]!;
     try {
-      readSegment(folder, new Map(files).set(name, below(20) === 0 ? bytes.subarray(0, below(bytes.length)) : bytes));
+      readSegment(new Map(files).set(name, below(20) === 0 ? bytes.subarray(0, below(bytes.length)) : bytes));
     } catch (error) {
       const isAboutInput =
         error instanceof ThawError && ["invalidInput", "unsupported", "resourceLimit"].includes(error.code);

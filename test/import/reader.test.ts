@@ -6,10 +6,8 @@ import { readLongs } from "../../src/ingest/druid/numbers.ts";
 import { parseSmile } from "../../src/ingest/druid/smile.ts";
 import { timeColumn } from "../support/druid.ts";
 import { writeV10, writeV9 } from "../support/druid-writer.js";
-import { temporaryFolder } from "../support/folders.ts";
-import { fuzz, readSegment } from "./read.ts";
+import { fuzz, readSegment as read } from "./read.ts";
 
-const read = (files: Map<string, Buffer>) => readSegment(temporaryFolder(), files);
 const hex = (text: string) => Buffer.from(text.replaceAll(" ", ""), "hex");
 const times = (rows: number) => timeColumn(Array.from({ length: rows }, (_, row) => row));
 
@@ -130,5 +128,5 @@ test.each([
   ["v9", writeV9([...COLUMNS, DOCUMENTS])],
   ["v10", CLUSTERED],
 ])("a damaged %s segment is read or refused as bad input", (_name, files) =>
-  expect(fuzz(temporaryFolder(), files, Number(process.env.THAW_TEST_SEED ?? 1), 150)).toBeGreaterThan(50),
+  expect(fuzz(files, Number(process.env.THAW_TEST_SEED ?? 1), 150)).toBeGreaterThan(50),
 );

@@ -149,7 +149,7 @@ function metadataOf(jobSpec: JobSpec, dimensions: PlannedDimension[]): SegmentMe
   };
 }
 
-function timeBounds({ values }: LongData): { minTime: number; maxTime: number } {
+export function timeBounds({ values }: LongData): { minTime: number; maxTime: number } {
   const [min, max] = withArena((arena) => longBounds(arena.copyIn(values), values.length));
   return { minTime: Number(min), maxTime: Number(max) };
 }

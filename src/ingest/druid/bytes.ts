@@ -12,28 +12,47 @@ export const unknown = (what: string, found: string | number): ThawError =>
 /** The internal files of a segment, by name. Reading one that is missing throws. */
 export type InternalFiles = { has(name: string): boolean; read(name: string): ByteReader };
 
+/** Bytes that are fetched only as they are needed. `read` gives a range of them. */
+export type LazyBytes = { length: number; read: (start: number, end: number) => Buffer };
+
+const MIN_FETCHED_BYTES = 4096;
+
 /** Numbers are big-endian, as Java's are, unless a call asks for `isLittle`. Reading past the end throws. */
 export class ByteReader {
-  readonly #bytes: Buffer;
+  readonly #source: Buffer | LazyBytes;
+  /** The bytes that are at hand, where they start in the source, and the position within them. */
+  #bytes: Buffer;
+  #start = 0;
   #at = 0;
 
-  constructor(bytes: Buffer) {
-    this.#bytes = bytes;
+  constructor(source: Buffer | LazyBytes) {
+    this.#source = source;
+    this.#bytes = source instanceof Uint8Array ? source : Buffer.alloc(0);
   }
 
   get remaining(): number {
-    return this.#bytes.length - this.#at;
+    return this.#source.length - this.#start - this.#at;
   }
 
-  /** Returns where the skipped bytes start. */
-  skip(length: number): number {
+  skip(length: number): void {
+    this.#pass(length);
+  }
+
+  /** Puts the next bytes at hand, and returns where they start there. */
+  #pass(length: number): number {
     if (!(length >= 0 && length <= this.remaining))
       throw damaged(`a part claims ${length} bytes where ${this.remaining} are left`);
+    if (this.#at + length > this.#bytes.length) {
+      [this.#start, this.#at] = [this.#start + this.#at, 0];
+      const end = Math.min(this.#start + Math.max(length, MIN_FETCHED_BYTES), this.#source.length);
+      this.#bytes = (this.#source as LazyBytes).read(this.#start, end);
+    }
     return (this.#at += length) - length;
   }
 
   take(length: number): Buffer {
-    return this.#bytes.subarray(this.skip(length), this.#at);
+    const at = this.#pass(length);
+    return this.#bytes.subarray(at, at + length);
   }
 
   rest(): Buffer {
@@ -41,20 +60,24 @@ export class ByteReader {
   }
 
   /** The next byte, without passing it. */
-  peek(): number | undefined {
-    return this.#bytes[this.#at];
+  peek(): number {
+    this.#at = this.#pass(1);
+    return this.#bytes[this.#at]!;
   }
 
   byte(): number {
-    return this.#bytes[this.skip(1)]!;
+    const at = this.#pass(1);
+    return this.#bytes[at]!;
   }
 
   short(isLittle = false): number {
-    return isLittle ? this.#bytes.readUInt16LE(this.skip(2)) : this.#bytes.readUInt16BE(this.skip(2));
+    const at = this.#pass(2);
+    return isLittle ? this.#bytes.readUInt16LE(at) : this.#bytes.readUInt16BE(at);
   }
 
   int(isLittle = false): number {
-    return isLittle ? this.#bytes.readInt32LE(this.skip(4)) : this.#bytes.readInt32BE(this.skip(4));
+    const at = this.#pass(4);
+    return isLittle ? this.#bytes.readInt32LE(at) : this.#bytes.readInt32BE(at);
   }
 
   /** An int that counts something. */
@@ -65,11 +88,13 @@ export class ByteReader {
   }
 
   long(isLittle = false): bigint {
-    return isLittle ? this.#bytes.readBigInt64LE(this.skip(8)) : this.#bytes.readBigInt64BE(this.skip(8));
+    const at = this.#pass(8);
+    return isLittle ? this.#bytes.readBigInt64LE(at) : this.#bytes.readBigInt64BE(at);
   }
 
   double(isLittle = false): number {
-    return isLittle ? this.#bytes.readDoubleLE(this.skip(8)) : this.#bytes.readDoubleBE(this.skip(8));
+    const at = this.#pass(8);
+    return isLittle ? this.#bytes.readDoubleLE(at) : this.#bytes.readDoubleBE(at);
   }
 
   /** Druid's VByte: seven bits a byte, lowest first, with the high bit set in the last. */
@@ -83,10 +108,11 @@ export class ByteReader {
   }
 
   text(length: number): string {
-    return this.#bytes.toString("utf8", this.skip(length), this.#at);
+    const at = this.#pass(length);
+    return this.#bytes.toString("utf8", at, at + length);
   }
 
-  /** Also passes the byte that ends the text. */
+  /** Also passes the byte that ends the text, which must be at hand. */
   textUntil(end: number): string {
     const text = this.text(this.#bytes.indexOf(end, this.#at) - this.#at);
     this.skip(1);

@@ -1,6 +1,7 @@
 // The compression of a block. No block of Druid's states its size, so each decoder is given room and says how much it
 // used. The LZ4 and LZF packages that need no compiler neither say that nor stop at the end of their room.
 import { messageOf } from "../../core/errors.ts";
+import { withArena } from "../../kernels/arena.ts";
 import { decompressUpTo } from "../../segment/zstd.ts";
 import { ByteReader, damaged, unknown } from "./bytes.ts";
 
@@ -29,23 +30,14 @@ function copyMatch(distance: number, length: number, output: Uint8Array, to: num
   return end;
 }
 
-const lz4: Decompressor = (input, output) => {
-  let [from, to] = [0, 0];
-  function lengthFrom(nibble: number): number {
-    let length = nibble;
-    if (nibble === 15) for (let byte = 255; byte === 255; length += byte) byte = input[from++] ?? 0;
+const lz4: Decompressor = (input, output) =>
+  withArena((arena) => {
+    const [from, to] = [arena.copyIn(input), arena.allocate(output.length)];
+    const length = arena.kernels.decompressLz4(from, from + input.length, to, output.length);
+    if (length < 0) throw damaged("an LZ4 block is malformed");
+    output.set(arena.memory.subarray(to, to + length));
     return length;
-  }
-  while (from < input.length) {
-    const token = input[from++]!;
-    const literals = lengthFrom(token >> 4);
-    to = copyLiterals(input, from, literals, output, to);
-    if ((from += literals) === input.length) break;
-    const distance = input[from++]! + 256 * input[from++]!;
-    to = copyMatch(distance, lengthFrom(token & 15) + 4, output, to);
-  }
-  return to;
-};
+  });
 
 function lzfChunk(input: Buffer, output: Uint8Array, start: number): number {
   let to = start;

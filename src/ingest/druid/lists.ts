@@ -1,8 +1,25 @@
 // Druid's lists of byte strings: GenericIndexed, and front-coded dictionaries.
+import { viewOf } from "../input/chunks.ts";
 import { ByteReader, damaged, unknown, type InternalFiles } from "./bytes.ts";
 
 /** What `at` gives may be overwritten by its next call. It throws for an index past the end. */
-export type ByteList = { length: number; at: (index: number) => Buffer | null };
+export type ByteList = {
+  length: number;
+  at: (index: number) => Buffer | null;
+  /** For a list that lies in one piece: visits the entries that are not null, without making a Buffer of each. */
+  each?: (visit: EntryVisitor) => void;
+};
+
+type EntryVisitor = (index: number, bytes: Buffer, start: number, end: number) => void;
+
+/** Visits the entries that are not null, in order. */
+export function forEachEntry({ length, at, each }: ByteList, visit: EntryVisitor): void {
+  if (each) return each(visit);
+  for (let index = 0; index < length; index++) {
+    const entry = at(index);
+    if (entry) visit(index, entry, 0, entry.length);
+  }
+}
 
 export function checkIndex(index: number, length: number): number {
   if (index >= length) throw damaged(`it refers to entry ${index} of ${length}`);
@@ -12,10 +29,13 @@ export function checkIndex(index: number, length: number): number {
 const NULL_MARKER = -1;
 
 /** Each entry starts with an int, which marks it as null or says nothing. */
-function entryBetween(values: Buffer, start: number, end: number): Buffer | null {
+function isNullEntry(values: Buffer, start: number, end: number): boolean {
   if (start < 0 || start + 4 > end || end > values.length) throw damaged("an entry of a list lies outside it");
-  return end === start + 4 && values.readInt32BE(start) === NULL_MARKER ? null : values.subarray(start + 4, end);
+  return end === start + 4 && values.readInt32BE(start) === NULL_MARKER;
 }
+
+const entryBetween = (values: Buffer, start: number, end: number): Buffer | null =>
+  isNullEntry(values, start, end) ? null : values.subarray(start + 4, end);
 
 /** A list of over 2 GiB has its offsets in one file, and its entries in several. */
 function splitList(reader: ByteReader, files: InternalFiles): ByteList {
@@ -37,9 +57,16 @@ export function readGenericIndexed(reader: ByteReader, files: InternalFiles): By
   if (version === 2) return splitList(reader, files);
   const body = new ByteReader(reader.take(reader.count()));
   const length = body.count();
-  const [ends, values] = [body.take(4 * length), body.rest()];
-  const endOf = (index: number): number => (index < 0 ? 0 : ends.readInt32BE(4 * index));
-  return { length, at: (index) => entryBetween(values, endOf(checkIndex(index, length) - 1), endOf(index)) };
+  const [ends, values] = [viewOf(body.take(4 * length)), body.rest()];
+  const endOf = (index: number): number => (index < 0 ? 0 : ends.getInt32(4 * index));
+  return {
+    length,
+    at: (index) => entryBetween(values, endOf(checkIndex(index, length) - 1), endOf(index)),
+    each(visit) {
+      for (let index = 0, start = 0, end; index < length; index++, start = end)
+        if (!isNullEntry(values, start, (end = endOf(index)))) visit(index, values, start + 4, end);
+    },
+  };
 }
 
 type FrontCoding = {

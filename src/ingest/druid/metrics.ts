@@ -11,7 +11,7 @@ import { readSample } from "../../expression/sketches/theta-layouts.ts";
 import { readBlobColumn, readCells, type Blobs } from "./blobs.ts";
 import { ByteReader, readJson, requireCount, unknown } from "./bytes.ts";
 import type { ColumnSource, OpenColumn } from "./column.ts";
-import { readGenericIndexed } from "./lists.ts";
+import { forEachEntry, readGenericIndexed } from "./lists.ts";
 import { openDocuments, type NamedSource } from "./nested.ts";
 
 /** Gives the state that Thaw stores for a value's bytes, which are not empty. Throws if they are malformed. */
@@ -112,7 +112,7 @@ function readStates(source: ColumnSource): Blobs {
   const list = readGenericIndexed(reader, files);
   requireCount("values", list.length, rows);
   let bytes = 0;
-  for (let row = 0; row < rows; row++) bytes += list.at(row)?.length ?? 0;
+  forEachEntry(list, (_row, _source, start, end) => void (bytes += end - start));
   return { ...list, bytes };
 }
 

@@ -1,12 +1,12 @@
 // String columns, dictionary to dictionary: no row's text is ever decoded.
 import { isUtf8 } from "node:buffer";
-import { encodeValues, type CodedData, type ColumnData } from "../../core/batch.ts";
+import { encodeValues, type CodedData, type ColumnData, type Dictionary } from "../../core/batch.ts";
 import { rowOfValues, type Value } from "../../core/values.ts";
 import { viewOf } from "../input/chunks.ts";
 import { ByteDictionary, grown } from "../rows/byte-dictionary.ts";
 import { damaged } from "./bytes.ts";
 import { gather, pickRows, type ColumnSource, type OpenColumn, type Rows } from "./column.ts";
-import { checkIndex, readStringDictionary, textsOf, type ByteList } from "./lists.ts";
+import { checkIndex, forEachEntry, readStringDictionary, textsOf, type ByteList } from "./lists.ts";
 import {
   readCompressedIntLists,
   readCompressedInts,
@@ -20,42 +20,55 @@ const utf16Rank = (byte: number): number => (byte === 0xee || byte === 0xef ? by
 
 /** Whether the entry that ends at `middle` sorts before the one that starts there. */
 function isAscending(bytes: Uint8Array, start: number, middle: number, end: number): boolean {
-  let [a, b] = [start, middle];
-  while (a < middle && b < end && bytes[a] === bytes[b]) [a, b] = [a + 1, b + 1];
+  let a = start;
+  let b = middle;
+  for (; a < middle && b < end && bytes[a] === bytes[b]; b++) a++;
   return b < end && (a === middle || utf16Rank(bytes[a]!) < utf16Rank(bytes[b]!));
 }
 
-const isContinuation = (byte: number | undefined): boolean => (byte! & 0xc0) === 0x80;
+const isContinuation = (byte: number): boolean => (byte & 0xc0) === 0x80;
+
+/** Java writes half a surrogate pair as a question mark, which leaves entries out of order, and may repeat one. */
+function isInOrder({ offsets, bytes }: Dictionary): boolean {
+  for (let id = 2; id + 1 < offsets.length; id++)
+    if (!isAscending(bytes, offsets[id - 1]!, offsets[id]!, offsets[id + 1]!) || isContinuation(bytes[offsets[id]!]!))
+      return false;
+  return isUtf8(bytes);
+}
+
+function copyBytes(source: Uint8Array, start: number, end: number, target: Uint8Array, to: number): number {
+  if (end - start > 64) target.set(source.subarray(start, end), to);
+  else for (let from = start, at = to; from < end; from++) target[at++] = source[from]!;
+  return to + end - start;
+}
 
 /** The dictionary's entries as the rows of a column. */
 function entriesOf(list: ByteList): CodedData {
   const [ids, offsets] = [new Uint32Array(list.length), new Uint32Array(list.length + 2)];
-  let [bytes, size, isInOrder] = [new Uint8Array(1024), 1, true];
-  for (let index = 0; index < list.length; index++) {
-    const entry = list.at(index);
-    if (entry === null) continue;
-    const [start, end] = [offsets[size]!, offsets[size]! + entry.length];
-    if (end > bytes.length) bytes = grown(bytes, end);
-    bytes.set(entry, start);
-    isInOrder &&= !isContinuation(entry[0]) && (size === 1 || isAscending(bytes, offsets[size - 1]!, start, end));
-    ids[index] = size++;
-    offsets[size] = end;
-  }
-  const dictionary = {
+  const filled = { bytes: new Uint8Array(16 * list.length), size: 1 };
+  forEachEntry(list, (index, source, start, end) => {
+    const id = (ids[index] = filled.size++);
+    const needed = offsets[id]! + end - start;
+    if (needed > filled.bytes.length) filled.bytes = grown(filled.bytes, needed);
+    offsets[id + 1] = copyBytes(source, start, end, filled.bytes, offsets[id]!);
+  });
+  const { bytes, size } = filled;
+  const dictionary: Dictionary = {
     codec: "text",
-    offsets: offsets.slice(0, size + 1),
-    bytes: bytes.slice(0, offsets[size]),
-  } as const;
-  // Java writes half a surrogate pair as a question mark, which leaves entries out of order, and may repeat one.
-  return isInOrder && isUtf8(dictionary.bytes)
-    ? { kind: "coded", ids, dictionary }
-    : encodeValues(textsOf(list), "text");
+    offsets: offsets.subarray(0, size + 1),
+    bytes: bytes.subarray(0, offsets[size]),
+  };
+  return isInOrder(dictionary) ? { kind: "coded", ids, dictionary } : encodeValues(textsOf(list), "text");
+}
+
+function renumber(ids: Uint32Array, newIds: Uint32Array): void {
+  for (let row = 0; row < ids.length; row++) ids[row] = newIds[checkIndex(ids[row]!, newIds.length)]!;
 }
 
 /** Overwrites `ids`, which are Druid's. */
 export function codedStrings(list: ByteList, ids: Uint32Array): CodedData {
   const entries = entriesOf(list);
-  for (let row = 0; row < ids.length; row++) ids[row] = entries.ids[checkIndex(ids[row]!, list.length)]!;
+  renumber(ids, entries.ids);
   return { ...entries, ids };
 }
 

@@ -13,7 +13,7 @@ import { timeFloorOf } from "../../plan/projections.ts";
 import { ByteReader, checked, damaged, readJson, requireCount, unknown } from "./bytes.ts";
 import { DESCRIPTOR, gather, type OpenColumn, type Rows } from "./column.ts";
 import { decompressorOf, NONE } from "./compression.ts";
-import { internalFiles, readRange, type DiskFiles } from "./disk-files.ts";
+import { internalFiles, readRange, type SegmentFiles } from "./files.ts";
 import { checkIndex } from "./lists.ts";
 import { OBJECTS, openColumn, ORDERING, PROJECTION, type DruidSegment } from "./segment.ts";
 
@@ -49,17 +49,17 @@ const BASE_TABLE = z.object({
 type BaseTable = z.output<typeof BASE_TABLE>;
 
 /** `end` is where the containers start. */
-function readHeader(disk: DiskFiles): { header: z.output<typeof HEADER>; end: number } {
+function readHeader(stored: SegmentFiles): { header: z.output<typeof HEADER>; end: number } {
   const read = (start: number, length: number): Buffer =>
-    readRange(disk, { file: V10_FILE, start, end: start + length });
+    readRange(stored, { file: V10_FILE, start, end: start + length });
   const head = new ByteReader(read(0, 10));
   head.version("a segment", 10);
   const [compression, length] = [head.byte(), head.count(true)];
   if (length > MAX_HEADER_BYTES) throw damaged(`its header claims ${length} bytes`);
   if (compression === NONE) return { header: readJson(HEADER, read(6, length)), end: 6 + length };
-  const [stored, json] = [read(10, head.count(true)), Buffer.allocUnsafeSlow(length)];
-  requireCount("bytes of header", decompressorOf(compression)(stored, json), length);
-  return { header: readJson(HEADER, json), end: 10 + stored.length };
+  const [packed, json] = [read(10, head.count(true)), Buffer.allocUnsafeSlow(length)];
+  requireCount("bytes of header", decompressorOf(compression)(packed, json), length);
+  return { header: readJson(HEADER, json), end: 10 + packed.length };
 }
 
 /** The query granularity is kept as the expression that floors the time. */
@@ -110,8 +110,8 @@ function joinGroups(groups: { rows: number; column: OpenColumn | undefined }[]):
   };
 }
 
-export function openV10(disk: DiskFiles): DruidSegment {
-  const { header, end } = readHeader(disk);
+export function openV10(stored: SegmentFiles): DruidSegment {
+  const { header, end } = readHeader(stored);
   const {
     containers,
     columnDescriptors,
@@ -121,7 +121,7 @@ export function openV10(disk: DiskFiles): DruidSegment {
     const start = end + containers[checkIndex(file.container, containers.length)]!.startOffset + file.startOffset;
     return [name, { file: V10_FILE, start, end: start + file.size }] as const;
   });
-  const files = internalFiles(disk, new Map(ranges));
+  const files = internalFiles(stored, new Map(ranges));
   if (!first) throw damaged("it has no table");
   if (!BASE_TABLE.shape.type.safeParse(first.schema.type).success)
     throw unknown("the kind of table", first.schema.type);

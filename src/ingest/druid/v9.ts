@@ -4,7 +4,7 @@ import { TIME_COLUMN } from "../../core/types.ts";
 import { atField } from "../../core/validation.ts";
 import { ByteReader, damaged, readJson, unknown, type InternalFiles } from "./bytes.ts";
 import { DESCRIPTOR } from "./column.ts";
-import { internalFiles, readRange, type DiskFiles, type FileRange } from "./disk-files.ts";
+import { internalFiles, readRange, type SegmentFiles, type FileRange } from "./files.ts";
 import { readGenericIndexed, textsOf } from "./lists.ts";
 import { countLongs } from "./numbers.ts";
 import { splitNumbers } from "./numeric-columns.ts";
@@ -54,10 +54,10 @@ function metadataIn(files: InternalFiles): DruidMetadata {
   return { ...metadata, projections: (metadata.projections ?? []).map(({ schema }) => schema) };
 }
 
-export function openV9(disk: DiskFiles): DruidSegment {
-  const version = new ByteReader(readRange(disk, { file: "version.bin" })).int();
+export function openV9(stored: SegmentFiles): DruidSegment {
+  const version = new ByteReader(readRange(stored, { file: "version.bin" })).int();
   if (version !== 9) throw unknown("the segment format", version);
-  const files = internalFiles(disk, rangesIn(readRange(disk, { file: "meta.smoosh" }).toString()));
+  const files = internalFiles(stored, rangesIn(readRange(stored, { file: "meta.smoosh" }).toString()));
   const [{ dimensions, columns }, metadata] = [atField("index.drd", () => namesIn(files)), metadataIn(files)];
   function described(name: string) {
     const reader = files.read(name);

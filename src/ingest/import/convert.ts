@@ -1,5 +1,4 @@
 // The task of an ingestion thread that turns one Druid segment into Thaw's, a column at a time.
-import { mkdir, rm } from "node:fs/promises";
 import type { NewSegment } from "../../catalog/publication.ts";
 import { newSegmentIdentity } from "../../catalog/segments.ts";
 import type { LongData } from "../../core/batch.ts";
@@ -7,16 +6,16 @@ import { asThawError, resourceLimit, ThawError, type ErrorCode } from "../../cor
 import type { Interval } from "../../core/interval.ts";
 import { firstIndex } from "../../core/search.ts";
 import { TIME_COLUMN } from "../../core/types.ts";
-import { rowsBetween, wordsOf } from "../../engine/batches.ts";
+import { rowsBetween } from "../../engine/batches.ts";
 import type { LazyTable } from "../build/lazy-table.ts";
-import { splitIntoSegments } from "../build/segments.ts";
+import { splitIntoSegments, timeBounds } from "../build/segments.ts";
 import { damaged } from "../druid/bytes.ts";
 import type { Rows } from "../druid/column.ts";
-import type { DiskFiles } from "../druid/disk-files.ts";
+import type { SegmentFiles } from "../druid/files.ts";
 import type { DruidSegment } from "../druid/segment.ts";
 import { openV10, V10_FILE } from "../druid/v10.ts";
 import { openV9 } from "../druid/v9.ts";
-import type { AllowedPaths } from "../input/splits.ts";
+import { withAccess, type AllowedPaths } from "../input/splits.ts";
 import { checkStopped, upload, type ThreadContext } from "../job/upload.ts";
 import { fetchSegment } from "./fetch.ts";
 import { layoutOf, projectionOf, type Columns } from "./layout.ts";
@@ -51,22 +50,20 @@ export type Converted = {
 const MAX_ROWS = 100_000_000;
 const MAX_PART_ROWS = 2 ** 23;
 
-export const openSegment = (files: DiskFiles): DruidSegment => (files.has(V10_FILE) ? openV10(files) : openV9(files));
+export const openSegment = (files: SegmentFiles): DruidSegment =>
+  files.has(V10_FILE) ? openV10(files) : openV9(files);
 
 function rowsWithin(segment: DruidSegment, intervals: Interval[]): Rows {
-  const time = segment.open(TIME_COLUMN);
-  const rows = time?.type === "LONG" ? rowsBetween(0, segment.rows) : undefined;
-  const data = rows && (time!.read(rows) as LongData);
-  if (!rows || !data || data.nulls) throw damaged("it has rows without a time");
-  const words = wordsOf(data);
-  let [count, { start, end }] = [0, intervals[0]!];
-  for (let row = 0; row < rows.length; row++) {
-    const millis = words[2 * row + 1]! * 2 ** 32 + (words[2 * row]! >>> 0);
-    if (millis < start || millis >= end)
-      ({ start, end } = intervals[firstIndex(intervals.length - 1, (i) => intervals[i]!.end > millis)]!);
-    if (millis >= start && millis < end) rows[count++] = row;
-  }
-  return rows.subarray(0, count);
+  const [time, rows] = [segment.open(TIME_COLUMN), rowsBetween(0, segment.rows)];
+  const data = time?.type === "LONG" ? (time.read(rows) as LongData) : undefined;
+  if (!data || data.nulls) throw damaged("it has rows without a time");
+  const { minTime, maxTime } = timeBounds(data);
+  if (intervals.some(({ start, end }) => start <= minTime && maxTime < end)) return rows;
+  return rows.filter((row) => {
+    const millis = Number(data.values[row]);
+    const next = intervals[firstIndex(intervals.length, (i) => intervals[i]!.end > millis)];
+    return next !== undefined && next.start <= millis;
+  });
 }
 
 function about(subject: string, error: unknown): ThawError {
@@ -121,33 +118,18 @@ function* convert(context: ThreadContext, segment: DruidSegment, task: Conversio
 
 /** A fault of the segment's own is a result and not an error, so that the segments ahead of it are still committed. */
 export async function importSegment(context: ThreadContext, task: Conversion): Promise<Converted> {
-  const { segment, allowedPaths, folder } = task;
+  const { segment, allowedPaths, folder, buildBytes } = task;
   const result: Converted = { segments: [], bytesRead: 0, problems: [], skipped: [], unmergeable: [] };
-  const closers: (() => unknown)[] = [];
-  try {
-    await mkdir(folder);
-    const access = {
-      allowedPaths,
-      deepStorage: context.deepStorage,
-      onClose: (close: () => unknown) => void closers.push(close),
-    };
-    const { files, bytes } = await fetchSegment(segment.loadSpec, {
-      ...access,
-      folder,
-      check: () => checkStopped(context),
-    });
+  await withAccess({ allowedPaths, deepStorage: context.deepStorage }, async (access) => {
+    const fetching = { ...access, folder, memoryBytes: buildBytes / 2, check: () => checkStopped(context) };
+    const { files, bytes } = await fetchSegment(segment.loadSpec, fetching);
     result.bytesRead = bytes;
     for (const { record, parts } of convert(context, openSegment(files), task, result)) {
       const built = { ...newSegmentIdentity(segment.dataSource), ...record };
       result.segments.push(built);
       if (!task.dryRun) await upload(context, [{ segment: built, parts }]);
     }
-  } catch (error) {
-    result.problems.push(asThawError(error));
-  } finally {
-    for (const close of closers) await close();
-    await rm(folder, { recursive: true, force: true });
-  }
+  }).catch((error: unknown) => result.problems.push(asThawError(error)));
   return {
     ...result,
     problems: result.problems.map(({ code, message }) => ({ code, message: `segment ${segment.id}: ${message}` })),

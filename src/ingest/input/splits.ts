@@ -26,8 +26,18 @@ export type AllowedPaths = readonly string[] | null;
 export type Access = {
   allowedPaths: AllowedPaths;
   deepStorage: DeepStorageConfig;
-  onClose(close: () => unknown): void;
+  onClose: (close: () => unknown) => void;
 };
+
+/** Runs `work` with access to inputs, and closes what it opened. */
+export async function withAccess<T>(given: Omit<Access, "onClose">, work: (access: Access) => Promise<T>): Promise<T> {
+  const closers: (() => unknown)[] = [];
+  try {
+    return await work({ ...given, onClose: (close) => void closers.push(close) });
+  } finally {
+    for (const close of closers) await close();
+  }
+}
 
 /** A part of one input that a thread parses alone. Text is UTF-8, ends with a line break and has its own buffer. */
 export type InputSplit = {

@@ -12,7 +12,7 @@ import { condense, type Interval } from "../../core/interval.ts";
 import { formatInterval } from "../../core/time/iso.ts";
 import { withStorage, type DeepStorageConfig } from "../../storage/deep/index.ts";
 import { listInputs } from "../input/sources.ts";
-import type { AllowedPaths, Input } from "../input/splits.ts";
+import { withAccess, type AllowedPaths, type Input } from "../input/splits.ts";
 import type { IngestSpec } from "../spec.ts";
 import { buildAll } from "./building.ts";
 import { fitToDataSource } from "./existing.ts";
@@ -98,20 +98,15 @@ export async function newSpillFolder(spillDir: string): Promise<string> {
   }
 }
 
-async function withInputs<T>(
+const withInputs = <T>(
   { deepStorage }: IngestServices,
   { source }: IngestSpec,
   { allowedPaths }: IngestOptions,
   work: (inputs: Input[]) => Promise<T>,
-): Promise<T> {
-  const closers: (() => unknown)[] = [];
-  try {
-    const access = { allowedPaths, deepStorage, onClose: (close: () => unknown) => void closers.push(close) };
-    return await work(Array.isArray(source) ? source : await listInputs(source, access));
-  } finally {
-    for (const close of closers) await close();
-  }
-}
+): Promise<T> =>
+  withAccess({ allowedPaths, deepStorage }, async (access) =>
+    work(Array.isArray(source) ? source : await listInputs(source, access)),
+  );
 
 async function writeSegments(
   services: IngestServices,

@@ -5,6 +5,7 @@ export * from "./aggregate";
 export * from "./dictionary";
 export * from "./json-lines";
 export * from "./keys";
+export * from "./lz4";
 export * from "./masks";
 export * from "./numbers";
 export * from "./pack";
