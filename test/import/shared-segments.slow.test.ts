@@ -30,9 +30,10 @@ const bytesOf = (cell: unknown) => (cell === null ? null : Buffer.from(cell as s
 
 /** What the cells of each type are compared as: Thaw's, and then Druid's. */
 function comparable(type: string, cell: any, want: any): [unknown, unknown] {
+  // Within 1%, where the sketches' own error is 1.6% and more. Thaw has another estimator for a merged HLL sketch.
   const estimate = (found: number): [unknown, unknown] => [
     found,
-    expect.closeTo(want ?? 0, -Math.log10(Math.max(want, 1) / 100)),
+    expect.closeTo(want ?? 0, -Math.log10(Math.max(want, 1) / 50)),
   ];
   if (type === "COMPLEX<hyperUnique>" || type === "COMPLEX<HLLSketch>")
     return estimate(readHll(bytesOf(cell)).estimate());
