@@ -62,7 +62,7 @@ export function useThrottled<T>(value: T, ms: number): T {
   const [held, hold] = useState({ value, since: 0 });
   useEffect(() => {
     if (value === held.value) return undefined;
-    const timer = setTimeout(() => hold({ value, since: Date.now() }), held.since + ms - Date.now());
+    const timer = setTimeout(() => hold({ value, since: Date.now() }), Math.max(0, held.since + ms - Date.now()));
     return () => clearTimeout(timer);
   }, [value]);
   return held.value;
