@@ -10,7 +10,8 @@ export const DISTANT_STORE = { firstByteMs: 30, connectionBytesPerSecond: 80e6 }
 /** Timers fire late, and a sender may catch up by this much. Idle time beyond it earns nothing. */
 const CATCH_UP_MS = 10;
 
-const [REQUESTS, BYTES] = [0, 1];
+const COUNTS = ["requests", "bytes", "writes", "lists"];
+const [REQUESTS, BYTES, WRITES, LISTS] = COUNTS.keys();
 
 /** Returns a function that takes a number of bytes, and gives the time at which the link will have carried them. */
 function link(bytesPerSecond, freeAt) {
@@ -51,6 +52,8 @@ function serve({ target, firstByteMs, connectionBytesPerSecond, totalBytesPerSec
     Atomics.add(counts, REQUESTS, 1n);
     // The Host header passes unchanged, since the signature covers it.
     const { method, url: path, headers } = incoming;
+    if (method === "PUT" || method === "POST") Atomics.add(counts, WRITES, 1n);
+    else if (path.includes("list-type=")) Atomics.add(counts, LISTS, 1n);
     const onward = request(target, { agent, method, path, headers }, (answer) => {
       answer.on("error", () => response.destroy());
       at(firstByteAt, () => relay(answer, response));
@@ -67,14 +70,14 @@ function serve({ target, firstByteMs, connectionBytesPerSecond, totalBytesPerSec
  * connections together. Only responses are paced and counted.
  */
 export async function startProxy(target, pace = {}) {
-  const counts = new BigInt64Array(new SharedArrayBuffer(16));
+  const counts = new BigInt64Array(new SharedArrayBuffer(8 * COUNTS.length));
   const proxy = { target, counts, totalBytesPerSecond: Infinity, ...DISTANT_STORE, ...pace };
   const worker = new Worker(import.meta.filename, { workerData: { proxy } });
   const [port] = await once(worker, "message");
   return {
     url: `http://127.0.0.1:${port}`,
     /** Since the start. */
-    counts: () => ({ requests: Number(Atomics.load(counts, REQUESTS)), bytes: Number(Atomics.load(counts, BYTES)) }),
+    counts: () => Object.fromEntries(COUNTS.map((name, i) => [name, Number(Atomics.load(counts, i))])),
     close: () => worker.terminate(),
   };
 }

@@ -1,0 +1,61 @@
+// A commit and the one-day query after it, in a small catalog and in a large one. The store is a local folder, so that its
+// delay hides nothing. Only the queried day's segments have objects; the others are records of earlier hours.
+import { encodeLogObject } from "../../dist/src/catalog/log-format.js";
+import { decidePublication } from "../../dist/src/catalog/publication.js";
+import { newSegmentIdentity } from "../../dist/src/catalog/segments.js";
+import { checkpointOf } from "../../dist/src/catalog/state.js";
+import { ETERNITY } from "../../dist/src/core/interval.js";
+import { figure, interleaved, mebibytes, printTable, timed, times } from "../measure.js";
+import { listOf } from "../tables.js";
+import { withDaemon } from "./rig.js";
+
+const DAY_START = Date.UTC(2025, 0, 1);
+const HOUR_MS = 3_600_000;
+const SMALL = 1000;
+const RECORDS_PER_COMMIT = 50_000;
+const QUERY = "SELECT SUM(one) AS n FROM events WHERE __time >= '2025-01-01' AND __time < '2025-01-02'";
+
+async function addRecords(catalog, count) {
+  const { segment: model } = catalog.descriptors("events", [ETERNITY])[0];
+  const schema = catalog.schemaOf(model.schema);
+  for (let done = 0; done < count; done += RECORDS_PER_COMMIT) {
+    const segments = listOf(Math.min(RECORDS_PER_COMMIT, count - done), (i) => {
+      const start = DAY_START - (count - done - i) * HOUR_MS;
+      const span = { interval: { start, end: start + HOUR_MS }, minTime: start, maxTime: start };
+      return { ...model, ...newSegmentIdentity("events"), ...span, schema };
+    });
+    const publication = { dataSource: "events", segments, replace: [], startedAt: catalog.version() };
+    await catalog.amend((state) => decidePublication(state, publication));
+  }
+}
+
+const measure = (segments) =>
+  withDaemon({ stream: { commitMs: 0 } }, async ({ runtime, thaw, post }) => {
+    const row = { time: DAY_START, one: 1 };
+    let rows = 0;
+    const append = () => thaw.submit({ type: "ingest", dataSource: "events", rows: [row] }).result;
+    async function thenQuery(commit) {
+      const { ms: commitMs } = await timed(commit);
+      const { ms: queryMs, value } = await timed(() => thaw.sql(QUERY));
+      if (value[0].n !== ++rows) throw new Error(`The query found ${value[0].n} rows of ${rows}`);
+      return { commitMs, queryMs };
+    }
+    await thenQuery(append);
+    await addRecords(runtime.services.catalog, segments);
+    const commits = [() => thenQuery(() => post("events", JSON.stringify(row))), () => thenQuery(append)];
+    const [streamed, appended] = await interleaved(commits, { runs: 41, warmUps: 20 });
+    const checkpoint = await timed(() => encodeLogObject("checkpoint", checkpointOf(runtime.services.catalog.state())));
+    return { streamed, appended, checkpoint: `${figure(checkpoint.ms)} (${mebibytes(checkpoint.value.length)} MiB)` };
+  });
+
+export async function catalog({ segments }) {
+  // The first run only has the code compiled, which would otherwise count against the small catalog.
+  const [, small, large] = [await measure(SMALL), await measure(SMALL), await measure(segments)];
+  const printRow = printTable("Milliseconds, by the segments in the catalog", ["", figure(SMALL), figure(segments), "Ratio"]);
+  const compare = (name, of) => printRow(name, figure(of(small)), figure(of(large)), times(of(large) / of(small)));
+  compare("A stream's commit", ({ streamed }) => streamed.commitMs);
+  compare("The one-day query after it", ({ streamed }) => streamed.queryMs);
+  compare("A batch's commit", ({ appended }) => appended.commitMs);
+  compare("The one-day query after it", ({ appended }) => appended.queryMs);
+  printRow("Encoding a checkpoint", small.checkpoint, large.checkpoint);
+}
