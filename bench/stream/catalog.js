@@ -31,16 +31,18 @@ async function addRecords(catalog, count) {
 
 const measure = (segments) =>
   withDaemon({ stream: { commitMs: 0 } }, async ({ runtime, thaw, post }) => {
-    const row = { time: DAY_START, one: 1 };
-    let rows = 0;
-    const append = () => thaw.submit({ type: "ingest", dataSource: "events", rows: [row] }).result;
+    const load = (rows) =>
+      thaw.submit({ type: "ingest", dataSource: "events", segmentGranularity: "hour", rows }).result;
+    await load(listOf(24, (hour) => ({ time: DAY_START + hour * HOUR_MS, one: 1 })));
+    // The commits go to the next day, so that the query's own work stays the same.
+    const row = { time: DAY_START + 24 * HOUR_MS, one: 1 };
+    const append = () => load([row]);
     async function thenQuery(commit) {
       const { ms: commitMs } = await timed(commit);
       const { ms: queryMs, value } = await timed(() => thaw.sql(QUERY));
-      if (value[0].n !== ++rows) throw new Error(`The query found ${value[0].n} rows of ${rows}`);
+      if (value[0].n !== 24) throw new Error(`The query found ${value[0].n} rows of 24`);
       return { commitMs, queryMs };
     }
-    await thenQuery(append);
     await addRecords(runtime.services.catalog, segments);
     const commits = [() => thenQuery(() => post("events", JSON.stringify(row))), () => thenQuery(append)];
     const [streamed, appended] = await interleaved(commits, { runs: 41, warmUps: 20 });
@@ -51,7 +53,12 @@ const measure = (segments) =>
 export async function catalog({ segments }) {
   // The first run only has the code compiled, which would otherwise count against the small catalog.
   const [, small, large] = [await measure(SMALL), await measure(SMALL), await measure(segments)];
-  const printRow = printTable("Milliseconds, by the segments in the catalog", ["", figure(SMALL), figure(segments), "Ratio"]);
+  const printRow = printTable("Milliseconds, by the segments in the catalog", [
+    "",
+    figure(SMALL),
+    figure(segments),
+    "Ratio",
+  ]);
   const compare = (name, of) => printRow(name, figure(of(small)), figure(of(large)), times(of(large) / of(small)));
   compare("A stream's commit", ({ streamed }) => streamed.commitMs);
   compare("The one-day query after it", ({ streamed }) => streamed.queryMs);

@@ -1,7 +1,10 @@
 // What the parts of the stream benchmark share.
+import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
+import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
 import { configFromObject } from "../../dist/src/config/load.js";
 import { Thaw } from "../../dist/src/index.js";
@@ -21,9 +24,10 @@ export async function withDaemon({ proxy, ...config }, work) {
   const thaw = await Thaw.connect(server.url);
 
   async function post(dataSource, body) {
-    const response = await fetch(`${server.url}/thaw/v1/datasources/${dataSource}/rows`, { method: "POST", body });
-    const answer = await response.text();
-    if (!response.ok) throw new Error(answer);
+    const sent = request(`${server.url}/thaw/v1/datasources/${dataSource}/rows`, { method: "POST" }).end(body);
+    const [response] = await once(sent, "response");
+    const answer = await text(response);
+    if (response.statusCode !== 200) throw new Error(answer);
   }
   try {
     return await work({ runtime, thaw, post, dataDir });

@@ -1,4 +1,4 @@
-// Rows a second, streamed and as a batch. Streamed rows are compacted meanwhile, on the same cores.
+// Rows a second, streamed and as a batch.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
@@ -9,7 +9,7 @@ import { figure, printTable, timed, times } from "../measure.js";
 import { eventsOfOneDay, requireSameRows, withDaemon } from "./rig.js";
 
 const ROWS_PER_REQUEST = 10_000;
-const CONCURRENT_REQUESTS = 16;
+const CONCURRENT_REQUESTS = 48;
 
 export const throughput = ({ proxy, rows }) =>
   withDaemon({ proxy }, async ({ runtime, thaw, post, dataDir }) => {
@@ -19,18 +19,24 @@ export const throughput = ({ proxy, rows }) =>
     const fewer = bodies.slice(0, bodies.length / 5);
     const objects = fewer.flatMap((body) => JSON.parse(`[${String(body).trimEnd().replaceAll("\n", ",")}]`));
 
-    const load = (dataSource, input) => runtime.task({ type: "ingest", dataSource, ...input }, { isTrusted: true }).report;
-    const send = (dataSource, some) => pMap(some, (body) => post(dataSource, body), { concurrency: CONCURRENT_REQUESTS });
+    const load = (dataSource, input) =>
+      runtime.task({ type: "ingest", dataSource, ...input }, { isTrusted: true }).report;
+    const send = (dataSource, some) =>
+      pMap(some, (body) => post(dataSource, body), { concurrency: CONCURRENT_REQUESTS });
+    /** Rows a second until the rows are visible, and until no merge is due either. */
     async function rate(count, work) {
-      while (runtime.streams.upkeep.backlog() > 0) await sleep(100);
-      return count / ((await timed(work)).ms / 1000);
+      const { ms } = await timed(work);
+      const { ms: mergingMs } = await timed(async () => {
+        while (runtime.streams.upkeep.backlog() > 0) await sleep(20);
+      });
+      return { visible: (1000 * count) / ms, merged: (1000 * count) / (ms + mergingMs) };
     }
     await send("warming", fewer.slice(0, 8));
     await load("warming", { data: String(Buffer.concat(fewer.slice(0, 8))) });
 
-    const printRow = printTable("Rows a second", ["", "Rows", "Streamed", "As a batch", "Ratio"]);
-    const compare = (name, count, batch, streamed) =>
-      printRow(name, figure(count), figure(streamed), figure(batch), times(streamed / batch));
+    const printRow = printTable("Rows a second", ["", "Rows", "As a batch", "Streamed", "Ratio", "With its merges"]);
+    const compare = (name, count, { visible: batch }, { visible, merged }) =>
+      printRow(name, figure(count), figure(batch), figure(visible), times(visible / batch), times(merged / batch));
     compare(
       "JSON lines over HTTP, and a file",
       rows,

@@ -7,7 +7,7 @@ import { validate } from "../core/validation.ts";
 import { planText, type SqlText } from "../execution/sql/index.ts";
 import { parseSqlRequest } from "../execution/sql/request.ts";
 import { externalReader } from "../ingest/job/external.ts";
-import { nothingParsed } from "../ingest/job/parsing.ts";
+import { nothingParsed } from "../ingest/job/findings.ts";
 import { reportOf } from "../ingest/job/run.ts";
 import { dataSourceName } from "../ingest/spec/data-schema.ts";
 import { deleteRows, type DeleteReport } from "../maintenance/delete.ts";

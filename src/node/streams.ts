@@ -88,6 +88,7 @@ export class Streams {
     this.upkeep ??= startUpkeep({
       services,
       config,
+      isBehind: () => this.hub.isBehind,
       isOwn: (work) => this.#share()(work),
       mayCompact: (dataSource) => (this.#written?.has(dataSource) ?? true) && !isBeingRewritten(dataSource),
     });

@@ -4,12 +4,12 @@ import { messageOf } from "../core/errors.ts";
 import { repeat } from "../core/repeat.ts";
 import { MINUTE, SECOND } from "../core/time/calendar.ts";
 import { averageLength, parsePeriod } from "../core/time/period.ts";
-import { Compactor } from "../maintenance/automatic/compactor.ts";
+import { Compactor, type CompactorOptions } from "../maintenance/automatic/compactor.ts";
 import { eraseReplaced } from "../maintenance/automatic/erase.ts";
 import { withStorage } from "../storage/deep/index.ts";
 import type { Services } from "./services.ts";
 
-export type UpkeepParts = {
+export type UpkeepParts = Pick<CompactorOptions, "isBehind"> & {
   services: Services;
   config: () => Config;
   /** Whether this node, among those of its cluster, does the named work. */
@@ -29,12 +29,13 @@ const LATEST_FIRST_VACUUM_MS = 10 * MINUTE;
 
 const lengthOf = (period: string): number => averageLength(parsePeriod(period));
 
-export function startUpkeep({ services, config, isOwn, mayCompact }: UpkeepParts) {
+export function startUpkeep({ services, config, isOwn, mayCompact, isBehind }: UpkeepParts) {
   const { catalog, deepStorage, logger } = services;
   const [stopping, aborting] = [new AbortController(), new AbortController()];
   const totals = { segmentsErased: 0 };
   const compactor = new Compactor(services, {
     mayCompact: (dataSource) => isOwn(`compact ${dataSource}`) && mayCompact(dataSource),
+    isBehind,
     quietMs: config()["stream.quietMs"],
     signal: aborting.signal,
   });

@@ -1,11 +1,12 @@
 // Buckets that earlier releases wrote must open for ever. The answers are worked out from make-bucket.js's rows.
 import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { readEntry } from "../../src/catalog/log.ts";
 import { PACKAGE_ROOT } from "../../src/core/package-files.ts";
-import type { Thaw } from "../../src/index.ts";
+import { Thaw } from "../../src/index.ts";
 import { openDeepStorage } from "../../src/storage/deep/index.ts";
+import { serveThaw } from "../support/connect.ts";
 import { appendTask } from "../support/day-rows.ts";
 import { temporaryFolder } from "../support/folders.ts";
 import { openThaw, query } from "../support/thaw.ts";
@@ -176,4 +177,40 @@ describe.each(["bucket-1"])("%s", (name) => {
     expect(await ids()).toEqual([1, 4, 5, 6]);
     await expect(restore()).rejects.toMatchObject({ code: "notFound" });
   });
+
+  test("it takes a stream, and another node reads that back", async () => {
+    const writer = thaw.writer("events");
+    writer.write({ time: "2024-01-03T12:00:00Z", id: 8 });
+    await writer.close();
+    await using other = await openThaw({ deepStorage: { url } });
+    expect(await other.sql("SELECT id FROM events WHERE id > 7")).toEqual([{ id: 8 }]);
+    await other.submit({ type: "verify" }).result;
+  });
+});
+
+// The answers are worked out from make-stream-bucket.js.
+test("bucket-2, whose log has the entries of streams, opens and can be carried on", async () => {
+  const url = temporaryFolder();
+  cpSync(join(FIXTURES, "bucket-2"), url, { recursive: true });
+  const daemon = await serveThaw({ deepStorage: { url }, maintenance: { autoCompact: false } });
+  onTestFinished(() => daemon.close());
+  const { runtime } = daemon;
+  await using thaw = await Thaw.connect(daemon.url);
+
+  const versions = Array.from({ length: runtime.services.catalog.version() + 1 }, (_, version) => version);
+  const entries = await Promise.all(versions.map((version) => runtime.services.catalog.entry(version)));
+  const kinds = ["autoCompaction", "compact", "erase", "lookups", "merge", "stream", "supervisor"];
+  expect(entries.map(({ kind }) => kind)).toEqual(expect.arrayContaining(kinds));
+  expect(readdirSync(join(url, "log", "checkpoints"))).toHaveLength(1);
+  await thaw.submit({ type: "verify" }).result;
+
+  expect(await thaw.sql("SELECT COUNT(*) AS c, SUM(n) AS s FROM streamed")).toEqual([{ c: 25, s: 300 }]);
+  expect(await thaw.sql("SELECT LOOKUP('a', 'letters') AS v, SUM(n) AS s FROM batch")).toEqual([{ v: "A", s: 3 }]);
+  expect(await runtime.supervisors.list()).toMatchObject([
+    { id: "paused", suspended: true, currentOffsets: { 0: 42 } },
+  ]);
+  expect(await runtime.supervisors.rejected("streamed")).toMatchObject([{ value: '{"n":-1}' }]);
+  const send = (sequence: number) =>
+    runtime.writeRows("streamed", Buffer.from('{"time":"2024-01-01T00:00:00Z","n":0}'), { producer: "p", sequence });
+  expect([await send(3), await send(25)]).toMatchObject([{ duplicate: true }, { duplicate: false, rows: 1 }]);
 });

@@ -34,13 +34,18 @@ function topicOf(name: string) {
 const metricOf = async (node: Node, name: string) =>
   metricsIn(await text(await node.send("GET", "/metrics"))).get(name)!;
 
-test("a supervisor survives a kill before and after each kind of write", async () => {
+test("a supervisor survives a kill before and after it writes a segment or a commit", async () => {
   const topic = topicOf("killed");
   await topic.more(["-z", "gzip"]);
-  const node = await killAtEachWrite(bucket, { deepStorage: bucket.config("killed"), stream }, async (own) => {
-    await own.post(SUPERVISORS, supervisorSpec("killed", broker.address)).catch(() => {});
-    await topic.more();
-  });
+  const node = await killAtEachWrite(
+    bucket,
+    ["segment", "stream"],
+    { deepStorage: bucket.config("killed"), stream },
+    async (own) => {
+      await own.post(SUPERVISORS, supervisorSpec("killed", broker.address)).catch(() => {});
+      await topic.more();
+    },
+  );
   await topic.expectAllOnce(node);
 });
 

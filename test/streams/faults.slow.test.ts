@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import fc from "fast-check";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { startBucket, type Fault } from "../support/buckets.ts";
-import { killAtEachWrite } from "../support/stream-faults.ts";
+import { EVERY_WRITE, killAtEachWrite } from "../support/stream-faults.ts";
 import { jsonLines, openThaw } from "../support/thaw.ts";
 
 const bucket = await startBucket();
@@ -16,7 +16,7 @@ const upTo = (count: number) => Array.from({ length: count }, (_, n) => n);
 test("a producer's requests survive a kill before and after each kind of write", async () => {
   const deepStorage = bucket.config(randomUUID());
   let sequence = 0;
-  const node = await killAtEachWrite(bucket, { deepStorage, stream }, async (own) => {
+  const node = await killAtEachWrite(bucket, EVERY_WRITE, { deepStorage, stream }, async (own) => {
     const route = `/thaw/v1/datasources/events/rows?producer=p&sequence=${sequence}`;
     const answer = await own
       .post(route, jsonLines([rowOf(2 * sequence), rowOf(2 * sequence + 1)]))

@@ -220,11 +220,14 @@ test("a local writer is a stream that pushes back, and closing Thaw drains it", 
   const first = await openThaw(config);
   const rows = Array.from({ length: 500 }, (_, n) => ({ time, n }));
   await pipeline(Readable.from(rows), first.writer("local"));
+  const many = first.writer("many");
+  for (let n = 0; n < 100_001; n++) many.write({ time });
   const writer = first.writer("local");
   let count = rows.length;
   while (writer.write({ time, n: count++, pad: "x".repeat(500_000) })) expect(count).toBeLessThan(1000);
   await first.close();
 
   await using second = await openThaw(config);
+  expect(await second.sql("SELECT COUNT(*) AS c FROM many")).toEqual([{ c: 100_001 }]);
   expect(await column("local", "n", second)).toEqual(Array.from({ length: count }, (_, n) => n));
 });

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Thaw } from "../../src/index.ts";
-import { dueMerges } from "../../src/maintenance/automatic/merge-plan.ts";
+import { dueMerges, type Pace } from "../../src/maintenance/automatic/merge-plan.ts";
 import { until } from "../support/cluster.ts";
 import { serveThaw } from "../support/connect.ts";
 import { clientOf } from "../support/daemon.ts";
@@ -13,15 +13,16 @@ import { jsonLines, query } from "../support/thaw.ts";
 const times = (count: number, rows: number) => Array<number>(count).fill(rows);
 
 test.each([
-  { name: "waits for ten of a size", rows: [...times(9, 5), ...times(9, 50)], isQuiet: false, want: [] },
-  { name: "merges a full tier alone", rows: [500, ...times(10, 5), 50], isQuiet: false, want: [times(10, 5)] },
-  { name: "merges a quiet chunk", rows: [500, 5, 50, 5], isQuiet: true, want: [[5, 5, 50, 500]] },
-  { name: "spares a large segment for a few late rows", rows: [1e5, 1, 2], isQuiet: true, want: [[1, 2]] },
-  { name: "leaves a settled chunk", rows: [1e5, 3], isQuiet: true, want: [] },
-  { name: "bounds one merge", rows: times(300, 1), isQuiet: false, want: [times(150, 1), times(150, 1)] },
-])("the plan $name", ({ rows, isQuiet, want }) => {
+  { name: "waits for ten of a size", rows: [...times(9, 5), ...times(9, 50)], pace: "steady", want: [] },
+  { name: "merges a full tier alone", rows: [500, ...times(10, 5), 50], pace: "steady", want: [times(10, 5)] },
+  { name: "merges a quiet chunk", rows: [500, 5, 50, 5], pace: "quiet", want: [[5, 5, 50, 500]] },
+  { name: "spares a large segment for a few late rows", rows: [1e5, 1, 2], pace: "quiet", want: [[1, 2]] },
+  { name: "leaves a settled chunk", rows: [1e5, 3], pace: "quiet", want: [] },
+  { name: "waits longer while streams are behind", rows: times(49, 5), pace: "behind", want: [] },
+  { name: "bounds one merge", rows: times(300, 1), pace: "steady", want: [times(150, 1), times(150, 1)] },
+])("the plan $name", ({ rows, pace, want }) => {
   const inputs = rows.map((own) => ({ segment: { rows: own } }));
-  expect(dueMerges(inputs, isQuiet).map((set) => set.map(({ segment }) => segment.rows))).toEqual(want);
+  expect(dueMerges(inputs, pace as Pace).map((set) => set.map(({ segment }) => segment.rows))).toEqual(want);
 });
 
 const url = temporaryFolder();

@@ -9,21 +9,24 @@ const entryOf = (kind: string) => (request: S3Request, body: Buffer) =>
   putTo("/log/commits/")(request) && body.includes(kind);
 
 /** A streaming node's writes. An entry is MessagePack, in which its kind stands as plain text. */
-const WRITES: ((request: S3Request, body: Buffer) => boolean)[] = [
-  putTo("/segments/"),
-  entryOf("stream"),
-  putTo("/head"),
-  entryOf("merge"),
-  ({ method, query }) => method === "DELETE" || query.has("delete"),
-  entryOf("erase"),
-];
+const WRITES = {
+  segment: putTo("/segments/"),
+  stream: entryOf("stream"),
+  head: putTo("/head"),
+  merge: entryOf("merge"),
+  delete: ({ method, query }: S3Request) => method === "DELETE" || query.has("delete"),
+  erase: entryOf("erase"),
+};
+
+export const EVERY_WRITE = Object.keys(WRITES) as (keyof typeof WRITES)[];
 
 /**
- * Runs a daemon for each of those writes, and kills it there: once before the store has the write, and once after. `feed` is
+ * Runs a daemon for each of the writes, and kills it there: once before the store has the write, and once after. `feed` is
  * called again and again to give the daemon rows. Returns a last daemon, which has been fed once.
  */
 export async function killAtEachWrite(
   bucket: S3Server,
+  writes: typeof EVERY_WRITE,
   config: object,
   feed: (node: Node) => Promise<void>,
 ): Promise<Node> {
@@ -33,11 +36,11 @@ export async function killAtEachWrite(
     onTestFinished(() => node.stop());
     return node;
   }
-  for (const isFatal of WRITES)
+  for (const write of writes)
     for (const isStored of [false, true]) {
       const node = await start();
       bucket.intercept(async (request, body) => {
-        if (!isFatal(request, body)) return undefined;
+        if (!WRITES[write](request, body)) return undefined;
         await node.stop();
         return isStored ? undefined : { type: "reset" };
       });

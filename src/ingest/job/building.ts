@@ -7,7 +7,8 @@ import { formatTimestamp } from "../../core/time/iso.ts";
 import { mapConcurrently } from "../../storage/deep/concurrently.ts";
 import { byChunk, pack, planDimensions, sizeEstimator } from "../build/plan.ts";
 import type { Slice } from "../build/spill.ts";
-import type { ParsedInput, Workshop } from "./parsing.ts";
+import type { ParsedInput } from "./findings.ts";
+import type { Workshop } from "./parsing.ts";
 import type { BuildGroup } from "./tasks.ts";
 
 const MAX_SEGMENTS = 100_000;

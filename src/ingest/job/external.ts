@@ -9,7 +9,8 @@ import { listInputs, parseInputSource } from "../input/sources.ts";
 import { parseTuning, withStringColumns, type JobSpec } from "../spec.ts";
 import { parseDataSchema } from "../spec/data-schema.ts";
 import { parseDimension, type Dimension } from "../spec/dimensions.ts";
-import { nothingParsed, parseSplits } from "./parsing.ts";
+import { nothingParsed } from "./findings.ts";
+import { parseSplits } from "./parsing.ts";
 import { startIngestPool } from "./pool.ts";
 import type { IngestServices } from "./run.ts";
 

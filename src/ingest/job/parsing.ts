@@ -1,23 +1,18 @@
 // A job's parse phase: every input is cut into splits, which the threads parse and spill.
 import type { Hash } from "node:crypto";
 import { invalidInput } from "../../core/errors.ts";
-import type { Slice } from "../build/spill.ts";
 import { folderValues } from "../input/folder-columns.ts";
 import { readSplits } from "../input/formats.ts";
 import type { Input, InputSplit, ReadContext } from "../input/splits.ts";
 import type { RowCounts } from "../rows/parse-split.ts";
-import { MAX_DISCOVERED, tooManyDimensions, type WordCount } from "../rows/row-table.ts";
+import { MAX_DISCOVERED, tooManyDimensions } from "../rows/row-table.ts";
 import type { JobSpec } from "../spec.ts";
 import type { Waiting } from "./build-queue.ts";
+import { addFindings, nothingParsed, type BadRow, type ParsedInput } from "./findings.ts";
 import type { IngestPool } from "./pool.ts";
 import type { NamedSplit, TaskOutput } from "./tasks.ts";
 
 export type IngestProgress = { bytesRead: number; bytesTotal: number; rows: number } & Waiting;
-
-/** For Parquet, `line` is the number of the row. */
-export type BadRow = { input: string; line: number; reason: string };
-
-export type ParsedInput = ReturnType<typeof nothingParsed>;
 
 /** `place` is shared by the splits of one input, and counts the lines of those that have been taken in. */
 type PendingSplit<Result> = Pick<InputSplit, "linesSkipped" | "lineNumbers"> & {
@@ -59,17 +54,7 @@ function addSplitResult(
     throw invalidInput(describe(badRows.at(-1)!, jobSpec) + excess);
   }
   parsed.badRows.push(...badRows.slice(0, jobSpec.maxSavedParseExceptions - parsed.badRows.length));
-  parsed.slices.push(...split.slices);
-  for (const subcolumn of split.subcolumns) parsed.subcolumns.add(subcolumn);
-  for (const subcolumn of split.wideSubcolumns) parsed.wideSubcolumns.add(subcolumn);
-  for (const [name, word] of split.booleanWords)
-    parsed.booleanWords.set(name, (parsed.booleanWords.get(name) ?? new Set<string>()).add(word));
-  for (const { column, nulls, notFinite } of split.words) {
-    const sum = parsed.words.get(column) ?? { nulls: 0, notFinite: 0 };
-    parsed.words.set(column, { column, nulls: sum.nulls + nulls, notFinite: sum.notFinite + notFinite });
-  }
-  for (const name of split.discovered) parsed.discovered.add(name);
-  for (const name of split.skipped) if (parsed.skipped.size < MAX_DISCOVERED) parsed.skipped.add(name);
+  addFindings(parsed, split);
   if (parsed.discovered.size > MAX_DISCOVERED) throw tooManyDimensions();
 }
 
@@ -86,23 +71,6 @@ function requireRows({ counts, badRows }: ParsedInput, inputs: Input[], jobSpec:
     `every row of ${what} is bad${badRows[0] ? `, starting with ${describe(badRows[0], jobSpec)}` : ""}`,
   );
 }
-
-export const nothingParsed = () => ({
-  /** In input order. */
-  slices: [] as Slice[],
-  subcolumns: new Set<string>(),
-  /** The subcolumns with longs that a double cannot hold. */
-  wideSubcolumns: new Set<string>(),
-  /** By subcolumn: the words from `booleanWordsIn`. */
-  booleanWords: new Map<string, Set<string>>(),
-  words: new Map<string, WordCount>(),
-  discovered: new Set<string>(),
-  skipped: new Set<string>(),
-  counts: { processed: 0, filteredOut: 0, outsideIntervals: 0, unparseable: 0 },
-  badRows: [] as BadRow[],
-  inputs: 0,
-  bytesRead: 0,
-});
 
 /** The input's splits, each added to `digest`. That does not depend on the file's name or its compression. */
 export async function* splitsOf(

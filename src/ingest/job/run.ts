@@ -16,15 +16,9 @@ import { withAccess, type AllowedPaths, type Input } from "../input/splits.ts";
 import type { IngestSpec } from "../spec.ts";
 import { buildAll } from "./building.ts";
 import { fitToDataSource } from "./existing.ts";
+import { nothingParsed, type ParsedInput } from "./findings.ts";
 import { earlierLoad, requireSameInput, requireSameSegments } from "./ids.ts";
-import {
-  nothingParsed,
-  parseInputs,
-  splitsOf,
-  type IngestProgress,
-  type ParsedInput,
-  type Workshop,
-} from "./parsing.ts";
+import { parseInputs, splitsOf, type IngestProgress, type Workshop } from "./parsing.ts";
 import { startIngestPool } from "./pool.ts";
 import { amendKeepingValues, requireExactInput } from "./widening.ts";
 

@@ -25,7 +25,7 @@ import type { DeepStorageConfig } from "../../storage/deep/types.ts";
 import { isExactDouble } from "../rows/fit.ts";
 import { subcolumnName } from "../rows/subcolumns.ts";
 import type { IngestSpec } from "../spec.ts";
-import type { ParsedInput } from "./parsing.ts";
+import type { ParsedInput } from "./findings.ts";
 
 export type Widening = { dataSource: string; segment: SegmentRecord; from: ColumnSchema; to: ColumnSchema };
 type Columns = Map<string, ColumnSchema>;

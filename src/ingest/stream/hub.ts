@@ -19,8 +19,8 @@ export type HubOptions = Omit<IngestServices, "limits"> & {
 };
 
 /** A stream with this much waiting does not wait for the tick. */
-export const FULL_BATCH_BYTES = 4 << 20;
-const MAX_BATCH_BYTES = 16 << 20;
+const FULL_BATCH_BYTES = 4 << 20;
+const MAX_BATCH_BYTES = 32 << 20;
 
 /** What a payload costs in memory besides its bytes. */
 const PAYLOAD_OVERHEAD_BYTES = 1024;
@@ -55,6 +55,11 @@ export class StreamHub {
   constructor(options: HubOptions) {
     this.#options = options;
     this.#services = { ...options, publisher: new Publisher(options.catalog), runBuild: (input) => this.#build(input) };
+  }
+
+  /** Whether rows are arriving faster than they can be stored. */
+  get isBehind(): boolean {
+    return this.pendingBytes > MAX_BATCH_BYTES;
   }
 
   /** Throws if so much is waiting that `bytes` more must not be taken. A lone payload always has room. */

@@ -3,7 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { asBuffer } from "../../core/batch.ts";
 import { ThawError } from "../../core/errors.ts";
-import { firstIndex, indexesBelow } from "../../core/search.ts";
+import { firstIndex } from "../../core/search.ts";
 import { NEWLINE } from "../input/json-lines.ts";
 import { messageText, type Envelope, type MessageFormat } from "./kafka/message-text.ts";
 
@@ -70,8 +70,7 @@ export class PayloadLines {
     if (payload.kind === "rows") {
       this.text = asBuffer(payload.bytes);
       this.lines = countLines(this.text);
-      const { refusal: reason } = payload;
-      if (reason !== undefined) this.reject(indexesBelow(this.lines).map((index) => ({ line: index + 1, reason })));
+      if (payload.refusal !== undefined) this.#rejectAll(payload.refusal);
       return;
     }
     const parts: Buffer[] = [];
@@ -126,6 +125,11 @@ export class PayloadLines {
           ...textField("value", valueAt(payload, message)),
         };
       });
+  }
+
+  #rejectAll(reason: string): void {
+    const lines = this.text.toString("latin1").split("\n");
+    this.reject(lines.flatMap((text, index) => (text.trim() === "" ? [] : [{ line: index + 1, reason }])));
   }
 
   #messageAt(line: number): number {

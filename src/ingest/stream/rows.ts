@@ -5,6 +5,7 @@ import { z } from "zod";
 import type { Catalog } from "../../catalog/index.ts";
 import { producerSource, type Advance } from "../../catalog/positions.ts";
 import { checkName } from "../../catalog/publication.ts";
+import { asBuffer } from "../../core/batch.ts";
 import { invalidInput, resourceLimit, ThawError } from "../../core/errors.ts";
 import { stringifyJson } from "../../core/json.ts";
 import { validate } from "../../core/validation.ts";
@@ -65,7 +66,7 @@ async function linesOf(body: Uint8Array): Promise<{ bytes: Buffer; lineNumbers: 
     parts.push(split.bytes);
     lineNumbers.push(split.lineNumbers ?? []);
   }
-  return { bytes: joined(parts), lineNumbers: lineNumbers.flat() };
+  return { bytes: parts.length === 1 ? asBuffer(parts[0]!) : joined(parts), lineNumbers: lineNumbers.flat() };
 }
 
 /** The first rows settle how times are read. Each column is stored only in the batches that have it. */
@@ -114,7 +115,8 @@ export function rowWriting(catalog: Catalog, hub: StreamHub): WriteRows {
     const { bytes, lineNumbers } = await linesOf(body);
     if (!bytes.some((byte) => byte > 0x20)) throw invalidInput("the request holds no rows");
     const payload: RowsPayload = { kind: "rows", bytes, keepsBadRows: badRows === "keep" };
-    if (payload.keepsBadRows && countLines(bytes) > MAX_SIFTED_ROWS)
+    // Splitting has added a line break of its own at the end.
+    if (payload.keepsBadRows && countLines(bytes.subarray(0, -1)) > MAX_SIFTED_ROWS)
       throw resourceLimit(`badRows: with "keep", a request may have at most ${MAX_SIFTED_ROWS} lines`);
 
     const key = stringifyJson([dataSource, options]);

@@ -16,6 +16,8 @@ import { dueMerges } from "./merge-plan.ts";
 export type CompactorOptions = {
   /** Whether this node is to compact the datasource at this moment. */
   mayCompact: (dataSource: string) => boolean;
+  /** Whether this node's streams need all of its cores. */
+  isBehind: () => boolean;
   /** A chunk that has gained no rows for this long is compacted fully. */
   quietMs: number;
   signal: AbortSignal;
@@ -153,7 +155,8 @@ export class Compactor {
       request: compact.parse({ type: "compact", dataSource }),
       inputs,
     });
-    const merges = dueMerges(streamed, this.#isQuiet(chunk)).map(merging).filter(isNew);
+    const pace = this.#isQuiet(chunk) ? "quiet" : this.#options.isBehind() ? "behind" : "steady";
+    const merges = dueMerges(streamed, pace).map(merging).filter(isNew);
     if (merges.length > 0 || !watched.config || !this.#isQuiet(chunk) || this.#isTooRecent(dataSource, watched, chunk))
       return merges;
     const request = targetOf(watched.config, chunk.interval);

@@ -6,6 +6,7 @@ import { pack } from "../../ingest/build/plan.ts";
 type Sized = { segment: { rows: number } };
 
 const TIER_FACTOR = 10;
+const LEAST_INPUTS: Record<Pace, number> = { quiet: 2, steady: TIER_FACTOR, behind: 50 };
 /** Bounds the time of one merge, and the size of its log entry. */
 const MAX_INPUTS = 200;
 
@@ -21,12 +22,13 @@ function worthMerging<T extends Sized>(smallestFirst: readonly T[]): T[] {
   return smallestFirst.slice(0, count);
 }
 
-/** Sets of segments that are due, smallest first. A chunk that `isQuiet` expects no more rows, and is merged further. */
-export function dueMerges<T extends Sized>(inputs: readonly T[], isQuiet: boolean): T[][] {
-  const small = inputs.toSorted((a, b) => rowsOf(a) - rowsOf(b));
-  const tiers = [...groupBy(small, (input) => Math.floor(Math.log10(rowsOf(input)))).values()];
-  const due = isQuiet
-    ? [worthMerging(small)].filter(({ length }) => length > 1)
-    : tiers.filter(({ length }) => length >= TIER_FACTOR);
-  return due.flatMap((set) => pack(set, () => 1, MAX_INPUTS));
+/** A `quiet` chunk expects no more rows, and is merged further. While streams are `behind`, merges wait as long as they can. */
+export type Pace = "quiet" | "steady" | "behind";
+
+/** Sets of segments that are due, smallest first. */
+export function dueMerges<T extends Sized>(inputs: readonly T[], pace: Pace): T[][] {
+  const sorted = inputs.toSorted((a, b) => rowsOf(a) - rowsOf(b));
+  const tiers = [...groupBy(sorted, (input) => Math.floor(Math.log10(rowsOf(input)))).values()];
+  const sets = pace === "quiet" ? [worthMerging(sorted)] : tiers;
+  return sets.filter(({ length }) => length >= LEAST_INPUTS[pace]).flatMap((set) => pack(set, () => 1, MAX_INPUTS));
 }

@@ -5,7 +5,7 @@ import type { SupervisorRecord } from "../../../catalog/supervisors.ts";
 import { groupBy } from "../../../core/group-by.ts";
 import { joined } from "../../input/chunks.ts";
 import type { StreamSpec } from "../batch.ts";
-import { FULL_BATCH_BYTES, type StreamHub } from "../hub.ts";
+import type { StreamHub } from "../hub.ts";
 import type { KafkaPayload } from "../payloads.ts";
 import type { KafkaClient, KafkaMessage, PartitionOffset, TopicPartition } from "./client.ts";
 import type { Envelope } from "./message-text.ts";
@@ -20,7 +20,7 @@ export type ReadingParts = {
 };
 
 /** Polling stops while this much is uncommitted. */
-const MAX_PENDING_BYTES = 8 * FULL_BATCH_BYTES;
+const MAX_PENDING_BYTES = 96 << 20;
 /** What a message costs in memory besides its value. */
 const MESSAGE_OVERHEAD_BYTES = 64;
 const NO_VALUE = Buffer.alloc(0);
