@@ -146,12 +146,23 @@ export class StreamHub {
     return stream.queue.splice(0, count);
   }
 
+  #startThreads(): Piscina {
+    const threads = newIngestThreads(this.#options.threads);
+    return threads.on("error", (error) => {
+      this.#options.logger.error({ err: error }, "a stream's thread has failed");
+      if (threads.threads.length > 0 || this.#threads !== threads) return;
+      // Batches would wait for ever for threads that cannot start. This fails them, and the next batch tries new threads.
+      this.#threads = undefined;
+      void threads.destroy();
+    });
+  }
+
   /** Streams have threads of their own, so that a long ingestion task does not delay them. */
   async #build(given: Omit<BatchInput, "file">): Promise<BuiltBatch> {
-    const { deepStorage, spillDir, threads } = this.#options;
+    const { deepStorage, spillDir } = this.#options;
     const input = { ...given, file: join(spillDir, `stream-${this.#spillFiles++}`) };
     const context = { deepStorage, stopped: new Int32Array(1) };
-    this.#threads ??= newIngestThreads(threads);
+    this.#threads ??= this.#startThreads();
     return unwrap(await (this.#threads.run({ context, name: "buildBatch", input }) as Promise<Outcome<BuiltBatch>>));
   }
 }

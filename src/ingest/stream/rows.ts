@@ -82,7 +82,9 @@ async function guessSpec(catalog: Catalog, request: ParsedRequest, lines: Buffer
   );
   const { task } = taskFromSample(sample, request, existing, { type: "inline", data: " " });
   const { source: _source, dimensions, ...guessed } = parseIngestSpec(task);
-  const typed = dimensions.declared.filter(({ name, kind }) => kind === "sql" || request.columnTypes.has(name));
+  const typed = dimensions.declared.filter(
+    ({ name, kind }) => kind === "sql" || kind === "guessed" || request.columnTypes.has(name),
+  );
   const exclusions = dimensions.exclusions.filter((name) => !dimensions.declared.some((one) => one.name === name));
   const known = new Map(typed.map((dimension) => [dimension.name, dimension]));
   const { allowTypeChanges } = guessed;
