@@ -52,7 +52,7 @@ export const latency = ({ proxy, seconds }) =>
 
     const printRow = printTable("Requests a day, without queries", ["", "Writes", "Listings", "Reads"]);
     printRow("A stream that never pauses", ...(await requestsADay(proxy, () => writeFor(writer, seconds * 500))));
-    // The last merge may still be under way.
-    await sleep(1000);
+    // The last merge, and the poll after it, are not part of being idle.
+    await sleep(3000);
     printRow("An idle stream", ...(await requestsADay(proxy, () => sleep(5000))));
   });

@@ -17,7 +17,7 @@ import type { WriteRows } from "../ingest/stream/rows.ts";
 import { Admission, type AdmissionLimits } from "../jobs/admission.ts";
 import { startQuery, type QueryOptions, type QueryWork, type RunningQuery } from "../jobs/query.ts";
 import { JobRegistry } from "../jobs/registry.ts";
-import { prepareTask, REWRITES } from "../jobs/task-types.ts";
+import { prepareTask } from "../jobs/task-types.ts";
 import {
   LISTED_TASKS,
   newTaskId,
@@ -107,7 +107,7 @@ export class Runtime {
       services,
       config: () => this.#config,
       cluster: () => this.#cluster,
-      isBeingRewritten: (dataSource) => this.#isBeingRewritten(dataSource),
+      tasks: this.tasks,
       vacuum: () => this.task({ type: "vacuum" }, { isTrusted: true }).report,
     });
     services.supervisors = () => this.streams.describeSupervisors();
@@ -297,12 +297,6 @@ export class Runtime {
     for (const { job } of running) job.abort(new ThawError("unavailable", `Thaw closed before job ${job.id} finished`));
     await Promise.all([...running.map(({ finished }) => finished), this.#retention, left, this.streams.close()]);
     await this.services.close();
-  }
-
-  #isBeingRewritten(name: string): boolean {
-    const own = this.tasks.running().map(({ work }) => work);
-    const others = this.#cluster?.unfinishedTasks() ?? [];
-    return [...own, ...others].some(({ type, dataSource }) => dataSource === name && REWRITES.includes(type));
   }
 
   #requireOpen(): void {

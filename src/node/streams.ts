@@ -4,6 +4,9 @@ import type { Config } from "../config/settings.ts";
 import { StreamHub } from "../ingest/stream/hub.ts";
 import { runSupervisors, type Supervisors } from "../ingest/stream/kafka/supervisor.ts";
 import { rowWriting, type WriteRows } from "../ingest/stream/rows.ts";
+import type { JobRegistry } from "../jobs/registry.ts";
+import { REWRITES } from "../jobs/task-types.ts";
+import type { RunningTask } from "../jobs/task.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Services } from "./services.ts";
 import { describeSupervisors, type SupervisorDescription } from "./supervisors.ts";
@@ -13,8 +16,7 @@ export type StreamsParts = {
   services: Services;
   config: () => Config;
   cluster: () => Cluster | undefined;
-  /** Whether a user's compaction or delete of the datasource is under way, which an automatic one would make conflict. */
-  isBeingRewritten: (dataSource: string) => boolean;
+  tasks: JobRegistry<RunningTask>;
   vacuum: () => Promise<unknown>;
 };
 
@@ -82,15 +84,22 @@ export class Streams {
     return this.#parts.cluster()?.shareOfWork() ?? (() => true);
   }
 
+  /** Whether a user's compaction or delete of the datasource is under way, which an automatic one would make conflict. */
+  #isBeingRewritten(name: string): boolean {
+    const own = this.#parts.tasks.running().map(({ work }) => work);
+    const others = this.#parts.cluster()?.unfinishedTasks() ?? [];
+    return [...own, ...others].some(({ type, dataSource }) => dataSource === name && REWRITES.includes(type));
+  }
+
   #startUpkeep(): void {
-    const { services, config, isBeingRewritten } = this.#parts;
+    const { services, config } = this.#parts;
     if (!config()["maintenance.autoCompact"] || this.#stopper.signal.aborted) return;
     this.upkeep ??= startUpkeep({
       services,
       config,
       isBehind: () => this.hub.isBehind,
       isOwn: (work) => this.#share()(work),
-      mayCompact: (dataSource) => (this.#written?.has(dataSource) ?? true) && !isBeingRewritten(dataSource),
+      mayCompact: (dataSource) => (this.#written?.has(dataSource) ?? true) && !this.#isBeingRewritten(dataSource),
     });
   }
 }

@@ -41,13 +41,21 @@ export function startUpkeep({ services, config, isOwn, mayCompact, isBehind }: U
   });
   const warn = (message: string) => (error: unknown) => logger.warn({ cause: messageOf(error) }, message);
 
+  let lastFailure: string | undefined;
+  /** A failure here, such as a damaged log, would come again at each step, so it is logged once. */
+  const step = (): Promise<boolean> =>
+    compactor.step().catch((error: unknown) => {
+      if (lastFailure !== messageOf(error)) warn("automatic compaction cannot go on")(error);
+      lastFailure = messageOf(error);
+      return false;
+    });
+
   let looked = { version: -1, time: 0 };
   async function compact(): Promise<void> {
     // Without a new commit, only the passing of time can make work due.
     if (looked.version === catalog.version() && performance.now() - looked.time < SECOND) return;
     looked = { version: catalog.version(), time: performance.now() };
-    // A log that cannot be read is reported by the catalog itself.
-    while ((await compactor.step().catch(() => false)) && !stopping.signal.aborted);
+    while ((await step()) && !stopping.signal.aborted);
   }
 
   async function erase(): Promise<void> {
@@ -74,7 +82,7 @@ export function startUpkeep({ services, config, isOwn, mayCompact, isBehind }: U
       stopping.abort();
       if (!finishes) aborting.abort();
       await Promise.all(loops);
-      if (finishes) await compactor.step().then(erase, () => {});
+      if (finishes) await step().then(erase);
     },
   };
 }

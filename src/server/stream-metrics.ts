@@ -1,5 +1,6 @@
 // The metrics of streams and of automatic compaction. Only read-write users make supervisors, so their ids are few.
 import { Counter, Gauge, type Registry } from "prom-client";
+import { ThawError } from "../core/errors.ts";
 import type { Streams } from "../node/streams.ts";
 import type { SupervisorDescription } from "../node/supervisors.ts";
 
@@ -48,9 +49,14 @@ export function addStreamMetrics(registry: Registry, streams: Streams): void {
         registers: [registry],
         collect(): void {
           metric.reset();
-          for (const [labels, from] of sources()) {
-            const value = read(from);
-            if (typeof value === "number") metric.inc(labels, value);
+          try {
+            for (const [labels, from] of sources()) {
+              const value = read(from);
+              if (typeof value === "number") metric.inc(labels, value);
+            }
+          } catch (error) {
+            // While the log is damaged the catalog gives no answers, and the other metrics must still be served.
+            if (!(error instanceof ThawError)) throw error;
           }
         },
       };

@@ -66,6 +66,12 @@ test("a cluster shares the partitions, and a paused node that wakes after the ta
   await until(async () => (await rowsOf(nodes[0])) + (await rowsOf(nodes[1])) === 40);
   expect(Math.min(await rowsOf(nodes[0]), await rowsOf(nodes[1]))).toBeGreaterThan(0);
 
+  // Rows over HTTP that are sent again to the other node are added once.
+  const route = "/thaw/v1/datasources/posted/rows?producer=p&sequence=0";
+  await nodes[0].post(route, messageOf(7));
+  expect((await nodes[1].post(route, messageOf(7))).body).toMatchObject({ duplicate: true });
+  expect(await nodes[1].sql("SELECT n FROM posted")).toEqual([[7]]);
+
   // The node is paused with messages read and not committed.
   const [paused, survivor] = nodes;
   const uploads = hold(({ method, key }) => method === "PUT" && key.includes("/segments/"));

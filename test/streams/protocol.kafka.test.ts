@@ -114,6 +114,16 @@ test("keeps a bad message with its reason, and goes on", async () => {
   expect(metrics.get('thaw_supervisor_rejected_total{supervisor="sifted"}')).toBe(4);
 });
 
+test("a discovered column of booleans takes them in later commits too", async () => {
+  const partition = kafka.addPartition("flagged");
+  await start(supervisorSpec("flagged", kafka.address));
+  for (const [i, n] of [true, false].entries()) {
+    partition.append(JSON.stringify({ time: "2025-03-01", n }));
+    await reached("flagged", { 0: i + 1 });
+  }
+  expect(await numbersIn("flagged")).toEqual([0, 1]);
+});
+
 test("the kafka format gives the key, the headers and the timestamp, and the row's own fields outweigh them", async () => {
   const timestamp = Date.UTC(2025, 0, 2);
   kafka

@@ -9,6 +9,7 @@ import { openDeepStorage, type DeepStorage, type DeepStorageConfig } from "../..
 import { byChunk, planDimensions } from "../build/plan.ts";
 import { buildSegments } from "../build/segments.ts";
 import { openSlices } from "../build/spill.ts";
+import { requireFewSegments } from "../job/building.ts";
 import { CONCURRENT_UPLOADS, type ThreadContext } from "../job/upload.ts";
 import type { JobSpec } from "../spec.ts";
 import type { MessageFormat } from "./kafka/message-text.ts";
@@ -46,7 +47,9 @@ function segmentsOf({ jobSpec, discovered, subcolumns, booleanWords, slices }: P
   // Known columns go in the datasource's order, or every order of keys would make another schema.
   const known = [...jobSpec.dimensions.known.keys()].filter((name) => discovered.has(name));
   const dimensions = planDimensions(jobSpec, new Set([...known, ...discovered]), subcolumns, booleanWords);
-  return byChunk(slices)
+  const chunks = byChunk(slices);
+  requireFewSegments(chunks.length);
+  return chunks
     .flatMap((own) => buildSegments(openSlices(own), own[0]!.chunk!, jobSpec, dimensions))
     .map(({ record, parts }) => ({
       segment: { ...newSegmentIdentity(jobSpec.dataSource), ...record, isStreamed: true as const },
