@@ -64,7 +64,7 @@ async function parquetJob(folder, rows, data) {
 
 const { values } = parseArgs({
   options: {
-    rows: { type: "string", default: "2000000" },
+    rows: { type: "string", default: "1000000" },
     runs: { type: "string", default: "3" },
     data: { type: "string", default: join(import.meta.dirname, ".cache") },
   },

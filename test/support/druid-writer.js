@@ -5,14 +5,20 @@ import { join } from "node:path";
 import { crc32, deflateRawSync } from "node:zlib";
 
 const byte = (...values) => Buffer.from(values);
-const joined = (...parts) => Buffer.concat(parts.flat());
+const joined = (...parts) => Buffer.concat([].concat(...parts));
 const json = (value) => Buffer.from(JSON.stringify(value));
-const little = (Type, values) => Buffer.from(Type.from(values).buffer);
 const int = (...values) => little(Int32Array, values).swap32();
 const sized = (bytes) => joined(int(bytes.length), bytes);
 const vbyte = (value) => (value < 128 ? byte(value | 128) : joined(byte(value & 127), vbyte(value >> 7)));
+const asList = (value) => (Array.isArray(value ?? []) ? (value ?? []) : [value]);
 const chunked = (list, size) =>
   Array.from({ length: Math.ceil(list.length / size) }, (_, i) => list.slice(i * size, (i + 1) * size));
+
+function little(Type, values) {
+  const bytes = Buffer.allocUnsafe(values.length * Type.BYTES_PER_ELEMENT);
+  new Type(bytes.buffer, bytes.byteOffset, values.length).set(values);
+  return bytes;
+}
 
 function ends(parts) {
   let end = 0;
@@ -48,7 +54,8 @@ function lz4(input) {
 }
 
 const LZ4 = 1;
-const marked = (entry) => (entry === null ? int(-1) : joined(int(0), Buffer.from(entry)));
+const [ABSENT, PRESENT] = [int(-1), int(0)];
+const marked = (entry) => (entry === null ? ABSENT : Buffer.concat([PRESENT, Buffer.from(entry)]));
 
 function genericIndexed(entries) {
   const values = entries.map(marked);
@@ -103,10 +110,7 @@ function roaring(rows) {
     return bits;
   });
   const starts = [0, ...ends(containers)].slice(0, -1).map((start) => start + 8 + 8 * keys.length);
-  const heads = little(
-    Uint16Array,
-    keys.flatMap((key, i) => [key, lows[i].length - 1]),
-  );
+  const heads = little(Uint16Array, [].concat(...keys.map((key, i) => [key, lows[i].length - 1])));
   return joined(little(Int32Array, [12_346, keys.length]), heads, little(Int32Array, starts), containers);
 }
 
@@ -115,7 +119,7 @@ const ORDER = { byteOrder: "LITTLE_ENDIAN", bitmapSerdeFactory: { type: "roaring
 const numbers =
   (type, Type, cast) =>
   ({ values }) => {
-    const nulls = values.flatMap((value, row) => (value === null ? [row] : []));
+    const nulls = [...values.keys()].filter((row) => values[row] === null);
     const stored = blocks(
       little(
         Type,
@@ -136,12 +140,11 @@ function strings({ name, values, dictionary, indexed }, files) {
   const idOf = new Map(entries.map((entry, id) => [entry, id]));
   const ids = flat.map((value) => idOf.get(value));
   const offsets = isMulti
-    ? [byte(3, 2), blocks(little(Int32Array, [0, ...ends(values.map((value) => [value ?? []].flat()))]), 4)]
+    ? [byte(3, 2), blocks(little(Int32Array, [0, ...ends(values.map((value) => asList(value)))]), 4)]
     : [];
   const rowsOf = entries.map(() => []);
   if (indexed)
-    for (const [row, value] of values.entries())
-      for (const one of [value ?? []].flat()) rowsOf[idOf.get(one)].push(row);
+    for (const [row, value] of values.entries()) for (const one of asList(value)) rowsOf[idOf.get(one)].push(row);
   const list = { frontCoded, split: splitIndexed }[dictionary] ?? genericIndexed;
   const head = joined(byte(2), int((isMulti ? 2 : 0) | (indexed ? 0 : 4)), list(entries, `${name}.dim_values`, files));
   const bytes = joined(head, offsets, compressedInts(ids), indexed ? [genericIndexed(rowsOf.map(roaring))] : []);

@@ -40,7 +40,12 @@ export async function startCoordinator(state: DruidState): Promise<{ url: string
     const dataSource = /^metadata\/datasources\/([^/]+)\/segments\?full$/.exec(route)?.[1];
     if (dataSource) return state.segments.filter((segment) => segment.dataSource === decodeURIComponent(dataSource));
     const names = [...new Set(state.segments.map((segment) => segment.dataSource))];
-    return { "metadata/datasources": names, rules: state.rules, "lookups/config/all": state.lookups }[route];
+    return {
+      "metadata/datasources": names,
+      "metadata/segments": state.segments,
+      rules: state.rules,
+      "lookups/config/all": state.lookups,
+    }[route];
   }
   const methods = new Set<string>();
   const server = createServer(({ method, url, headers }, response) => {
