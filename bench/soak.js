@@ -1,5 +1,5 @@
 // Keeps a real daemon busy and in trouble, and judges whether it stays right, level and responsive.
-// docs/operations.md describes the run. It exits with 1 if any check fails.
+// docs/performance.md describes the run. It exits with 1 if any check fails.
 import { once, setMaxListeners } from "node:events";
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
@@ -11,7 +11,7 @@ import { Worker } from "node:worker_threads";
 import { figure, mebibytes, median, printTable } from "./measure.js";
 import { clientsOf } from "./soak/clients.js";
 import { drawQuery, EVENT_TYPES, generateEvents, randomSource, unrulyQuery } from "./soak/events.js";
-import { launch, startStore } from "./soak/rig.js";
+import { launch, LEDGER_BYTES, startStore } from "./soak/rig.js";
 import { changingTable } from "./soak/stream.js";
 import { troublemaker } from "./soak/troubles.js";
 
@@ -104,6 +104,7 @@ async function soak() {
     await troubles.kill();
   }
 
+  const atStart = await sample();
   const health = new Worker(new URL("soak/health.js", import.meta.url), { workerData: daemon.url });
   troubles.begin();
   await Promise.all([
@@ -128,7 +129,7 @@ async function soak() {
   health.postMessage("stop");
   const [healthTimes] = await once(health, "message");
   await health.terminate();
-  return { samples, healthTimes, cacheLimit: TUNINGS[reloads % TUNINGS.length].cache.maxBytes };
+  return { atStart, samples, healthTimes, cacheLimit: TUNINGS[reloads % TUNINGS.length].cache.maxBytes };
 }
 
 const bytesIn = (path) =>
@@ -149,7 +150,7 @@ async function leftovers() {
 
 const percentile = (times, share) => times.toSorted((a, b) => a - b)[Math.ceil(times.length * share) - 1] ?? NaN;
 
-function judge({ samples, healthTimes, cacheLimit }, { held, cacheBytes }, exitStatus) {
+function judge({ atStart, samples, healthTimes, cacheLimit }, { held, cacheBytes }, exitStatus) {
   const load = `load average ${figure(loadavg()[0])} on ${availableParallelism()} cores`;
   const printCount = printTable(`${flags.minutes} minutes, seed ${flags.seed}, ${load}`, ["What happened", "Times"]);
   for (const [what, times] of counts) printCount(what, figure(times));
@@ -162,10 +163,12 @@ function judge({ samples, healthTimes, cacheLimit }, { held, cacheBytes }, exitS
 
   const none = (what, amount) => [what, amount, 0, amount === 0];
   const healthP99 = percentile(healthTimes, 0.99);
+  const growth = Math.max(...samples.residentBytes) - atStart.residentBytes;
   const checks = [
     ...["wrong answers", "unexplained failures"].map((what) => none(what, counts.get(what) ?? 0)),
     none("kinds of work that never happened", MUST_HAPPEN.filter((what) => !counts.has(what)).length),
     ["/status/health at p99, ms", figure(healthP99), HEALTH_LIMIT_MS, healthP99 < HEALTH_LIMIT_MS],
+    ["peak resident memory over that at the start, MiB", mebibytes(growth), mebibytes(LEDGER_BYTES), growth <= LEDGER_BYTES],
     ...TRENDS.map(({ name, key, show, slack }) => {
       const third = Math.floor(samples[key].length / 3);
       const [before, after] = [samples[key].slice(third, -third), samples[key].slice(-third)].map(median);

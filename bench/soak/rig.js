@@ -8,6 +8,8 @@ import { rolldown } from "rolldown";
 
 const fromRoot = (path) => join(import.meta.dirname, "../..", path);
 
+export const LEDGER_BYTES = 512 * 2 ** 20;
+
 export async function startStore() {
   // It is TypeScript, which Node 20 cannot run.
   const bundle = await rolldown({ input: fromRoot("test/support/s3-server.ts"), platform: "node" });
@@ -23,7 +25,7 @@ export async function launch(folder, deepStorage, tuning) {
     dataDir: "data",
     server: { port: 0 },
     deepStorage: { ...deepStorage, refreshMs: 500, retry: { stallMs: 1000 } },
-    processing: { threads: 2 },
+    processing: { threads: 2, maxTotalMemory: LEDGER_BYTES },
     ingest: { threads: 1 },
     engines: { unruly: fromRoot("test/server/unruly-engine.js") },
   };

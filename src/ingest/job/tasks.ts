@@ -5,6 +5,7 @@ import { outcomeOf, type Outcome } from "../../core/errors.ts";
 import { requireRole } from "../../core/thread-role.ts";
 import { sliceBatch } from "../../engine/batches.ts";
 import { withArena, type Arena } from "../../kernels/arena.ts";
+import { discardBuffers } from "../../kernels/discard.ts";
 import { lazyTableOf } from "../build/lazy-table.ts";
 import { mergeSubcolumns } from "../build/merge-subcolumns.ts";
 import { buildSegments, rollUpSubcolumns, type PlannedDimension } from "../build/segments.ts";
@@ -40,7 +41,10 @@ async function withReader<T>({ format }: JobSpec, { split, name }: NamedSplit, r
       return refuse(error);
     }
   }
-  return withArena((arena) => read(readerIn(arena)));
+  const result = withArena((arena) => read(readerIn(arena)));
+  // Left to the collector, every few splits would set off a full collection.
+  discardBuffers([split.bytes.buffer as ArrayBuffer]);
+  return result;
 }
 
 async function parse({ jobSpec }: JobContext, { file, ...split }: NamedSplit & { file: string }) {
