@@ -168,7 +168,12 @@ function judge({ atStart, samples, healthTimes, cacheLimit }, { held, cacheBytes
     ...["wrong answers", "unexplained failures"].map((what) => none(what, counts.get(what) ?? 0)),
     none("kinds of work that never happened", MUST_HAPPEN.filter((what) => !counts.has(what)).length),
     ["/status/health at p99, ms", figure(healthP99), HEALTH_LIMIT_MS, healthP99 < HEALTH_LIMIT_MS],
-    ["peak resident memory over that at the start, MiB", mebibytes(growth), mebibytes(LEDGER_BYTES), growth <= LEDGER_BYTES],
+    [
+      "peak resident memory over that at the start, MiB",
+      mebibytes(growth),
+      mebibytes(LEDGER_BYTES),
+      growth <= LEDGER_BYTES,
+    ],
     ...TRENDS.map(({ name, key, show, slack }) => {
       const third = Math.floor(samples[key].length / 3);
       const [before, after] = [samples[key].slice(third, -third), samples[key].slice(-third)].map(median);

@@ -1,4 +1,5 @@
 // Prints text for a person. Stored data may hold control characters, so they are escaped before they reach a terminal.
+import stringWidth from "string-width";
 
 export const writeOutput = (bytes: Uint8Array | string): Promise<void> =>
   new Promise((resolve, reject) => process.stdout.write(bytes, (error) => (error ? reject(error) : resolve())));
@@ -43,20 +44,10 @@ export function formatBytes(bytes: number): string {
 const WIDEST_COLUMN = 60;
 
 const PLAIN = /^[ -~]*$/;
-const DOUBLE_WIDTH =
-  /\p{Emoji_Presentation}|\uFE0F|[\u1100-\u115F\u2E80-\uA4CF\uAC00-\uD7A3\uF900-\uFAFF\uFE30-\uFE6F\uFF00-\uFF60\uFFE0-\uFFE6\u{20000}-\u{3FFFD}]/u;
-const graphemes = new Intl.Segmenter();
 
-/** How many of a terminal's columns the text takes, up to a little more than `WIDEST_COLUMN`. */
-function displayWidth(text: string): number {
-  if (PLAIN.test(text)) return text.length;
-  let width = 0;
-  for (const { segment } of graphemes.segment(text)) {
-    width += DOUBLE_WIDTH.test(segment) ? 2 : 1;
-    if (width > WIDEST_COLUMN) break;
-  }
-  return width;
-}
+/** How many of a terminal's columns the text takes. A very long one is measured only until it is known to be too wide. */
+const displayWidth = (text: string): number =>
+  PLAIN.test(text) ? text.length : stringWidth(text.slice(0, 16 * WIDEST_COLUMN));
 
 type TableColumn = { name: string; isNumeric?: boolean };
 

@@ -2,10 +2,9 @@
 // partitions are sorted side by side and handed on in turn.
 import { indexesBelow } from "../core/search.ts";
 import type { RowRange } from "../engine/engine.ts";
-import { totalBytes, type BatchRef } from "../engine/exchange/batch-ref.ts";
+import { totalBytes, totalRows, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
 import type { Sink } from "../plan/stage.ts";
-import { totalRows } from "../engine/exchange/batch-ref.ts";
 import { eachAhead, Execution, mapAhead } from "./execution.ts";
 import { inLoads } from "./memory.ts";
 

@@ -26,9 +26,9 @@ const ESCAPES = new Map(
 export const syntaxError = (offset: number, problem: string): ThawError =>
   invalidInput(`invalid expression at position ${offset + 1}: ${problem}`);
 
-function matchAt(pattern: RegExp, source: string, start: number): string | undefined {
-  pattern.lastIndex = start;
-  return pattern.exec(source)?.[0];
+export function matchAt(pattern: RegExp, source: string, offset: number): string | undefined {
+  pattern.lastIndex = offset;
+  return pattern.test(source) ? source.slice(offset, pattern.lastIndex) : undefined;
 }
 
 function readEscape(source: string, backslash: number): [text: string, end: number] {

@@ -1,15 +1,13 @@
-import { covariance } from "./covariance.ts";
 import { distinctCount } from "./distinct-count.ts";
 import { extremeBy } from "./extreme-by.ts";
 import { firstOrLast, stringAny } from "./first-last.ts";
 import { grouping } from "./grouping.ts";
 import { arrayAgg, arrayConcatAgg, singleValue, stringAgg } from "./lists.ts";
-import { doubleMean } from "./mean.ts";
 import type { AggregatorKind } from "./model.ts";
+import { covariance, doubleMean, variance } from "./moments.ts";
 import { percentile } from "./percentile.ts";
 import { bitAnd, bitOr, bitXor, count, reduction, stringMax, stringMin } from "./reductions.ts";
 import { approxHistogram, cardinality, hllSketch, hyperUnique, quantilesSketch, thetaSketch } from "./sketches.ts";
-import { variance } from "./variance.ts";
 
 export const AGGREGATOR_KINDS: ReadonlyMap<string, AggregatorKind> = new Map(
   Object.entries<AggregatorKind>({

@@ -2,7 +2,7 @@
 import { castToDouble, castToFloat, castToLong, castToString } from "../../core/cast.ts";
 import { checkedLong } from "../../core/numbers.ts";
 import { isBinaryType, type ColumnType, type NumericType } from "../../core/types.ts";
-import type { Selector, Value } from "../../core/values.ts";
+import type { Value } from "../../core/values.ts";
 import { valueAdder, parseInput, unreadableInput } from "./inputs.ts";
 import type { Accumulator, AggregatorKind } from "./model.ts";
 
@@ -21,55 +21,37 @@ const DOUBLE_REDUCERS: Record<Reduction, (a: number, b: number) => number> = {
 };
 
 const reducing = <T extends bigint | number | string>(
-  input: Selector,
-  cast: (value: Value) => T | null,
-  reduce: (a: T, b: T) => T,
-): Accumulator<T | null> => ({
-  start: () => null,
-  add: valueAdder<T | null, T>(input, cast, (state, value) => (state === null ? value : reduce(state, value))),
-  state: (state) => state,
-});
-
-export function reduction(op: Reduction, type: NumericType): AggregatorKind {
-  // Rounding to a float at every step would make a sum depend on how its rows were split.
-  const stateType = type === "LONG" ? "LONG" : "DOUBLE";
-  return {
-    parse: (json, path) => ({ inputs: [parseInput(json, path)] }),
-    stateType,
-    resultType: () => type,
-    kernel: { op, type: stateType },
-    bind(aggregator, inputs) {
-      const input = inputs[0]!;
-      if (isBinaryType(input.type)) throw unreadableInput(aggregator, input);
-      return type === "LONG"
-        ? reducing(input, castToLong, LONG_REDUCERS[op])
-        : reducing(input, castToDouble, DOUBLE_REDUCERS[op]);
-    },
-    finalize: type === "FLOAT" ? castToFloat : (state) => state,
-  };
-}
-
-/** For a reduction with no kernel. */
-const simpleReduction = <T extends bigint | string>(
-  type: "LONG" | "STRING",
+  type: "LONG" | "DOUBLE" | "STRING",
   cast: (value: Value, from: ColumnType | null) => T | null,
   reduce: (a: T, b: T) => T,
 ): AggregatorKind => ({
   parse: (json, path) => ({ inputs: [parseInput(json, path)] }),
   stateType: type,
   resultType: () => type,
-  bind(aggregator, [input]) {
+  bind(aggregator, [input]): Accumulator<T | null> {
     if (isBinaryType(input!.type)) throw unreadableInput(aggregator, input!);
-    return reducing(input!, (value) => cast(value, input!.type), reduce);
+    const add = (state: T | null, value: T): T => (state === null ? value : reduce(state, value));
+    return {
+      start: () => null,
+      add: valueAdder(input!, (value) => cast(value, input!.type), add),
+      state: (state) => state,
+    };
   },
   finalize: (state) => state,
 });
 
-export const bitAnd = simpleReduction("LONG", castToLong, (a, b) => a & b);
-export const bitOr = simpleReduction("LONG", castToLong, (a, b) => a | b);
-export const bitXor = simpleReduction("LONG", castToLong, (a, b) => a ^ b);
-export const stringMin = simpleReduction("STRING", castToString, (a, b) => (b < a ? b : a));
-export const stringMax = simpleReduction("STRING", castToString, (a, b) => (b > a ? b : a));
+export function reduction(op: Reduction, type: NumericType): AggregatorKind {
+  if (type === "LONG") return { ...reducing(type, castToLong, LONG_REDUCERS[op]), kernel: { op, type } };
+  const doubles = { ...reducing("DOUBLE", castToDouble, DOUBLE_REDUCERS[op]), kernel: { op, type: "DOUBLE" } } as const;
+  // Rounding to a float at every step would make a sum depend on how its rows were split.
+  return type === "FLOAT" ? { ...doubles, resultType: () => type, finalize: castToFloat } : doubles;
+}
+
+export const bitAnd = reducing("LONG", castToLong, (a, b) => a & b);
+export const bitOr = reducing("LONG", castToLong, (a, b) => a | b);
+export const bitXor = reducing("LONG", castToLong, (a, b) => a ^ b);
+export const stringMin = reducing("STRING", castToString, (a, b) => (b < a ? b : a));
+export const stringMax = reducing("STRING", castToString, (a, b) => (b > a ? b : a));
 
 export const count: AggregatorKind = {
   parse: () => ({ inputs: [] }),

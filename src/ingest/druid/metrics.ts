@@ -4,7 +4,7 @@ import { encodeValues } from "../../core/batch.ts";
 import type { ColumnType } from "../../core/types.ts";
 import type { Value } from "../../core/values.ts";
 import { timedToBytes } from "../../expression/aggregators/first-last.ts";
-import { spreadToBytes } from "../../expression/aggregators/variance.ts";
+import { SPREAD } from "../../expression/aggregators/moments.ts";
 import { HLL_LAYOUTS } from "../../expression/sketches/hll-layouts.ts";
 import { readDistribution } from "../../expression/sketches/quantiles.ts";
 import { readSample } from "../../expression/sketches/theta-layouts.ts";
@@ -49,7 +49,7 @@ const STATES = new Map<string, { type: ColumnType; convert: Converter }>(
       convert(bytes: Buffer) {
         const reader = new ByteReader(bytes);
         const [count, sum, squares] = [Number(reader.long()), reader.double(), reader.double()];
-        return spreadToBytes({ count, mean: sum / count, squares });
+        return count === 0 ? null : SPREAD.toBytes([count, sum / count, squares]);
       },
     },
   }),

@@ -1,9 +1,8 @@
 // JSON whose rows are an array within an object, as in GeoJSON and the answers of most web APIs.
 import { invalidInput } from "../../core/errors.ts";
 import type { Chunks } from "./chunks.ts";
+import { BACKSLASH, CLOSE_ARRAY, CLOSE_OBJECT, COLON, NEWLINE, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from "./json-lines.ts";
 
-const [NEWLINE, QUOTE, COLON, BACKSLASH] = [0x0a, 0x22, 0x3a, 0x5c];
-const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 const MAX_KEY_BYTES = 1024;
 
 function keyOf(bytes: number[]): string {

@@ -1,4 +1,5 @@
 // SQL text as tokens.
+import { matchAt } from "../../expression/tokens.ts";
 import { errorAt, quoted, type Position } from "../errors.ts";
 
 /** `keyword` is what the grammar matches: a word in upper case, a symbol, or "" for any other token. */
@@ -16,11 +17,6 @@ const PLAIN_TOKENS = [
   ["symbol", /<>|!=|<=|>=|\|\||::|=>|[-+*/%=<>(),.;:?[\]]/y],
 ] as const;
 const OPENING_QUOTE = /(?:[uU]&)?['"]|[nN]'/y;
-
-function matchAt(pattern: RegExp, source: string, offset: number): string | undefined {
-  pattern.lastIndex = offset;
-  return pattern.test(source) ? source.slice(offset, pattern.lastIndex) : undefined;
-}
 
 /** The escapes of `U&'…'`: `\XXXX`, `\+XXXXXX` and `\\`. */
 function unescapeUnicode(body: string, at: Position): string {
