@@ -141,7 +141,7 @@ describe("metadata tables", () => {
       [
         ["INFORMATION_SCHEMA", "SYSTEM_TABLE", 4],
         ["druid", "TABLE", 3],
-        ["sys", "SYSTEM_TABLE", 1],
+        ["sys", "SYSTEM_TABLE", 4],
       ],
     ],
     [
