@@ -35,7 +35,10 @@ function refusal(status: number, body: string): ApiError {
   return new ApiError(`The daemon answered ${status}.`, status);
 }
 
-export async function request(path: string, options: Omit<RequestInit, "headers"> & { headers?: Record<string, string> } = {}) {
+export async function request(
+  path: string,
+  options: Omit<RequestInit, "headers"> & { headers?: Record<string, string> } = {},
+) {
   const headers = { ...ownHeaders(), ...options.headers };
   const response = await fetch(urlOf(path), { ...options, headers }).catch((error: unknown) => {
     throw options.signal?.aborted ? error : noAnswer();
