@@ -29,7 +29,8 @@ async function addRecords(catalog, count) {
   }
 }
 
-const measure = (segments) =>
+/** Runs `work` with a daemon whose catalog has this many segments. */
+const withCatalog = (segments, work) =>
   withDaemon({ stream: { commitMs: 0 } }, async ({ runtime, thaw, post }) => {
     const load = (rows) =>
       thaw.submit({ type: "ingest", dataSource: "events", segmentGranularity: "hour", rows }).result;
@@ -45,14 +46,30 @@ const measure = (segments) =>
     }
     await addRecords(runtime.services.catalog, segments);
     const commits = [() => thenQuery(() => post("events", JSON.stringify(row))), () => thenQuery(append)];
-    const [streamed, appended] = await interleaved(commits, { runs: 41, warmUps: 20 });
-    const checkpoint = await timed(() => encodeLogObject("checkpoint", checkpointOf(runtime.services.catalog.state())));
-    return { streamed, appended, checkpoint: `${figure(checkpoint.ms)} (${mebibytes(checkpoint.value.length)} MiB)` };
+    return work({
+      commits,
+      encode: () => encodeLogObject("checkpoint", checkpointOf(runtime.services.catalog.state())),
+    });
   });
 
+async function measure(nodes) {
+  const results = await interleaved(
+    nodes.flatMap(({ commits }) => commits),
+    { runs: 41, warmUps: 20 },
+  );
+  const measured = [];
+  for (const [i, { encode }] of nodes.entries()) {
+    const { ms, value } = await timed(encode);
+    const [streamed, appended] = results.slice(2 * i);
+    measured.push({ streamed, appended, checkpoint: `${figure(ms)} (${mebibytes(value.length)} MiB)` });
+  }
+  return measured;
+}
+
 export async function catalog({ segments }) {
-  // The first run only has the code compiled, which would otherwise count against the small catalog.
-  const [, small, large] = [await measure(SMALL), await measure(SMALL), await measure(segments)];
+  const [small, large] = await withCatalog(SMALL, (first) =>
+    withCatalog(segments, (second) => measure([first, second])),
+  );
   const printRow = printTable("Milliseconds, by the segments in the catalog", [
     "",
     figure(SMALL),
