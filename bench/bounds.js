@@ -1,5 +1,5 @@
 // Loads that must stay within a bound of memory or time. Each figure is printed beside its bound, and as a ratio to it.
-// Usage: npm run bench:bounds -- [--only readers,states,large,lists,distinct,select] [--build DIR] [--profile DIR]
+// Usage: npm run bench:bounds -- [--only readers,states,large,huge,lists,distinct,select] [--build DIR] [--profile DIR]
 // `--build` measures another built copy of Thaw, such as an earlier release.
 import assert from "node:assert/strict";
 import { mkdtemp, rm } from "node:fs/promises";
@@ -83,14 +83,14 @@ async function readers() {
   });
 }
 
-/** One query on a new daemon whose budget for a query is `BUDGET`: its first row, its time, and the growth in MiB. */
-async function underBudget(query, table) {
+/** One query on a new daemon with this budget for a query: its first row, its time, and the growth in MiB. */
+async function underBudget(query, table, budget = BUDGET) {
   const measured = {};
   const work = async (thaw, growth) => {
     const { value, ms } = await timed(() => thaw.call(SQL, { query }));
     Object.assign(measured, { row: value[0], ms, grown: await growth("peakBytes") });
   };
-  await withTable({ processing: { maxQueryMemory: BUDGET * MiB } }, work, table);
+  await withTable({ processing: { maxQueryMemory: budget * MiB } }, work, table);
   return measured;
 }
 
@@ -122,6 +122,34 @@ async function large() {
     const { row, ms, grown } = await underBudget(query, LARGE_TABLE);
     assert.equal(row.c, ROWS);
     report(`${name}, in ${figure(ms)} ms: MiB more at the peak`, grown, BUDGET + scan.grown);
+  }
+}
+
+const NUMBERS = listOf(7, (column) => `n${column}`);
+
+const NUMBERS_TABLE = {
+  ...TABLE,
+  name: "numbers",
+  columns: columnsOf(Object.fromEntries(["n", ...NUMBERS].map((name) => [name, ["long", "BIGINT"]]))),
+  rowWriter: () => (row) =>
+    JSON.stringify({ time: row * 864, n: scramble(row), ...Object.fromEntries(NUMBERS.map((name, i) => [name, scramble(row + i) % 1000])) }),
+};
+
+/** A budget that is large beside what the threads themselves take, and copies of a table that make ten times as much. */
+async function huge() {
+  const [budget, copies] = [256, 42];
+  const rows = listOf(copies, (copy) => `SELECT n * ${copies} + ${copy} AS k, ${NUMBERS.join()} FROM numbers`).join(" UNION ALL ");
+  const sum = (table) => NUMBERS.map((name) => `${table}.${name}`).join(" + ");
+  const windowed = (over) => `SELECT COUNT(p + ${sum("w")}) AS c FROM (SELECT *, LAG(n0, 1, 0) OVER (${over}) AS p FROM (${rows})) w`;
+  const queries = {
+    "Self-join": `SELECT COUNT(*) AS c FROM (${rows}) a JOIN (${rows}) b ON a.k = b.k WHERE ${sum("a")} >= ${sum("b")}`,
+    "Window with PARTITION BY": windowed("PARTITION BY n1 ORDER BY k"),
+    "Window without PARTITION BY": windowed("ORDER BY k"),
+  };
+  for (const [name, query] of Object.entries(queries)) {
+    const { row, ms, grown } = await underBudget(query, NUMBERS_TABLE, budget);
+    assert.equal(row.c, copies * ROWS);
+    report(`${name} of 2.5 GiB, in ${figure(ms)} ms: MiB more at the peak`, grown, budget);
   }
 }
 
@@ -205,7 +233,7 @@ const select = () =>
     report("SELECT 1 through the library: µs", 1000 * ms, 800);
   });
 
-const LOADS = { readers, states, large, lists, distinct, select };
+const LOADS = { readers, states, large, huge, lists, distinct, select };
 
 try {
   // The daemons run first, since on Linux a child's peak memory starts at its parent's.

@@ -136,9 +136,9 @@ export class Execution implements AsyncDisposable {
       task === "spill"
         ? { priority: Infinity, claim: list }
         : { priority, claim: () => this.memory.take(inputs)?.then(list) ?? list() };
-    const { heldBytes, taskBytes, shardBytes } = this.memory.shares;
+    const { budget, taskBytes, shardBytes } = this.memory.shares;
     const limits = {
-      maxStateBytes: 2 * heldBytes,
+      maxStateBytes: budget,
       maxBatchBytes: taskBytes / 2,
       maxGarbageBytes: 2 * shardBytes,
       collections: this.services.ledger.collections,

@@ -1,8 +1,8 @@
 // The node's one ledger of query memory, and each query's account in it.
 //
-// Half of a budget is for the tasks that are running, and is bounded by giving each task only so much input. The other
-// half is for batches that wait between tasks. Those are counted here, and spilled to disk when a query passes its
-// share, when the node passes its own, or when a query's reader has stopped.
+// Half of what a budget allows is for the tasks that are running, and is bounded by giving each task only so much input.
+// The other half is for batches that wait between tasks. Those are counted here, and spilled to disk when a query passes
+// its share, when the node passes its own, or when a query's reader has stopped.
 import { collectGarbage, MIN_GARBAGE_BYTES } from "../core/garbage.ts";
 import { canSpill, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
@@ -17,11 +17,17 @@ const WORKING_SIZE = 6;
 
 export type MemoryLimits = { maxTotalMemory: number; maxQueryMemory: number; threads: number; arenaBytes: number };
 
+/** A byte of data costs the process about this many, with uncollected garbage and what the allocator keeps of freed memory. */
+const RESIDENT_SIZE = 3;
+/** Holding less than this saves little beside the threads' own heaps, and only spills more. */
+const MIN_DATA_BYTES = 32 * MiB;
+
 function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
-  const perTask = Math.min(budget / 2 / threads, arenaBytes);
+  const dataBytes = Math.max(budget / RESIDENT_SIZE, Math.min(budget, MIN_DATA_BYTES));
+  const perTask = Math.min(dataBytes / 2 / threads, arenaBytes);
   // Beyond these sizes a task only gets slower for each row, as its tables outgrow the processor's caches.
   const taskBytes = Math.min(perTask / WORKING_SIZE, 32 * MiB);
-  const mergeAtBytes = Math.min(budget / 4 / MAX_PARTITIONS, taskBytes, 8 * MiB);
+  const mergeAtBytes = Math.min(dataBytes / 4 / MAX_PARTITIONS, taskBytes, 8 * MiB);
   return {
     /** A shard hands its groups over when it has used this much of its arena. */
     shardBytes: perTask / 4,
@@ -29,7 +35,8 @@ function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
     taskBytes,
     mergeAtBytes,
     partitionAboveBytes: Math.min(mergeAtBytes / 2, MiB),
-    heldBytes: budget / 2,
+    heldBytes: dataBytes / 2,
+    budget,
   };
 }
 

@@ -17,12 +17,12 @@ export async function subqueryRows(
   maxRows = Infinity,
 ): Promise<Value[][]> {
   const rows: Value[][] = [];
-  const { heldBytes } = execution.memory.shares;
+  const { budget } = execution.memory.shares;
   let bytes = 0;
   for await (const ref of stageBatches(execution, stage)) {
     if (rows.length + ref.rows > maxRows)
       throw resourceLimit(`a subquery gives more than the limit of ${maxRows} rows (maxSubqueryRows in the context)`);
-    if ((bytes += ref.bytes + BYTES_PER_CELL * ref.rows * stage.sink.outputs.length) > Math.max(heldBytes, 2 ** 20))
+    if ((bytes += ref.bytes + BYTES_PER_CELL * ref.rows * stage.sink.outputs.length) > Math.max(budget / 2, 2 ** 20))
       throw resourceLimit("a subquery's rows take more than half of the query's memory (processing.maxQueryMemory)");
     const { batch, start, end } = openRows((await execution.take([ref]))[0]!);
     const cells = stage.sink.outputs
