@@ -132,15 +132,22 @@ const NUMBERS_TABLE = {
   name: "numbers",
   columns: columnsOf(Object.fromEntries(["n", ...NUMBERS].map((name) => [name, ["long", "BIGINT"]]))),
   rowWriter: () => (row) =>
-    JSON.stringify({ time: row * 864, n: scramble(row), ...Object.fromEntries(NUMBERS.map((name, i) => [name, scramble(row + i) % 1000])) }),
+    JSON.stringify({
+      time: row * 864,
+      n: scramble(row),
+      ...Object.fromEntries(NUMBERS.map((name, i) => [name, scramble(row + i) % 1000])),
+    }),
 };
 
 /** A budget that is large beside what the threads themselves take, and copies of a table that make ten times as much. */
 async function huge() {
   const [budget, copies] = [256, 42];
-  const rows = listOf(copies, (copy) => `SELECT n * ${copies} + ${copy} AS k, ${NUMBERS.join()} FROM numbers`).join(" UNION ALL ");
+  const rows = listOf(copies, (copy) => `SELECT n * ${copies} + ${copy} AS k, ${NUMBERS.join()} FROM numbers`).join(
+    " UNION ALL ",
+  );
   const sum = (table) => NUMBERS.map((name) => `${table}.${name}`).join(" + ");
-  const windowed = (over) => `SELECT COUNT(p + ${sum("w")}) AS c FROM (SELECT *, LAG(n0, 1, 0) OVER (${over}) AS p FROM (${rows})) w`;
+  const windowed = (over) =>
+    `SELECT COUNT(p + ${sum("w")}) AS c FROM (SELECT *, LAG(n0, 1, 0) OVER (${over}) AS p FROM (${rows})) w`;
   const queries = {
     "Self-join": `SELECT COUNT(*) AS c FROM (${rows}) a JOIN (${rows}) b ON a.k = b.k WHERE ${sum("a")} >= ${sum("b")}`,
     "Window with PARTITION BY": windowed("PARTITION BY n1 ORDER BY k"),

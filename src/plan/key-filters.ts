@@ -41,7 +41,8 @@ function narrowed(intervals: Interval[], key: Expr, bounds: KeyBounds): Interval
 function passesOn(source: StageSource, name: string): boolean {
   if (source.kind === "window") return source.window.partitionBy.includes(name);
   // A join may then pad a row that had a match, but the row is dropped above either way.
-  return source.kind !== "join" || !source.join.isSingle || outputOf(source.inputs[0]!, name) !== undefined;
+  if (source.kind === "join") return !source.join.isSingle || outputOf(source.inputs[0]!, name) !== undefined;
+  return source.kind === "exchange" || source.kind === "unnest";
 }
 
 const outputOf = ({ sink }: Stage, name: string): string | undefined =>
