@@ -17,7 +17,6 @@ export const throughput = ({ proxy, rows }) =>
     const file = join(dataDir, "events.jsonl");
     await writeFile(file, bodies);
     const fewer = bodies.slice(0, bodies.length / 5);
-    const objects = fewer.flatMap((body) => JSON.parse(`[${String(body).trimEnd().replaceAll("\n", ",")}]`));
 
     const load = (dataSource, input) =>
       runtime.task({ type: "ingest", dataSource, ...input }, { isTrusted: true }).report;
@@ -44,6 +43,8 @@ export const throughput = ({ proxy, rows }) =>
       await rate(rows, () => send("posted", bodies)),
     );
     await requireSameRows(thaw, ["file", "posted"]);
+    // Made only now, since they would lengthen every garbage collection of the daemon above.
+    const objects = fewer.flatMap((body) => JSON.parse(`[${String(body).trimEnd().replaceAll("\n", ",")}]`));
     compare(
       "Objects to a writer, and as rows",
       objects.length,

@@ -4,6 +4,7 @@ import { rm } from "node:fs/promises";
 import type { PositionCounts } from "../../catalog/positions.ts";
 import type { NewSegment } from "../../catalog/publication.ts";
 import { newSegmentIdentity } from "../../catalog/segments.ts";
+import { discardBuffers } from "../../kernels/discard.ts";
 import { mapConcurrently } from "../../storage/deep/concurrently.ts";
 import { openDeepStorage, type DeepStorage, type DeepStorageConfig } from "../../storage/deep/index.ts";
 import { byChunk, planDimensions } from "../build/plan.ts";
@@ -76,6 +77,7 @@ export async function buildBatch({ deepStorage }: ThreadContext, input: BatchInp
     });
     return { segments: built.map(({ segment }) => segment), keys: objects.map(({ key }) => key), outcomes };
   } finally {
+    discardBuffers([...new Set(payloads.map(({ bytes }) => bytes.buffer as ArrayBuffer))]);
     await rm(file, { force: true });
   }
 }
