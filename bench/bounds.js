@@ -90,7 +90,7 @@ async function underBudget(query, table, budget = BUDGET) {
     const { value, ms } = await timed(() => thaw.call(SQL, { query }));
     Object.assign(measured, { row: value[0], ms, grown: await growth("peakBytes") });
   };
-  await withTable({ processing: { maxQueryMemory: budget * MiB } }, work, table);
+  await withTable({ processing: { maxQueryMemory: budget * MiB }, query: { timeout: 0 } }, work, table);
   return measured;
 }
 

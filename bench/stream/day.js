@@ -62,6 +62,10 @@ export function day({ proxy, rows, commits }) {
     await streamDay(daemon, bodies);
     await requireSameRows(daemon.thaw, ["streamed", "batch"]);
     const headings = ["", "Segments", "In the batch", "Mean", "Worst"];
-    await compareQueries(daemon, printTable("Warm queries, as a ratio to a batch of the same rows", headings), "At the day's end");
+    await compareQueries(
+      daemon,
+      printTable("Warm queries, as a ratio to a batch of the same rows", headings),
+      "At the day's end",
+    );
   });
 }
