@@ -5,7 +5,7 @@ import { ETERNITY } from "../core/interval.ts";
 import { parseJson, stringifyJson } from "../core/json.ts";
 import { isComplexType, type ColumnSchema } from "../core/types.ts";
 import { suggestion, validate } from "../core/validation.ts";
-import { requireFewSegments } from "../ingest/job/building.ts";
+import { requireFewSegments } from "../ingest/build/plan.ts";
 import { requireColumns, wholeChunks } from "../ingest/spec/data-schema.ts";
 import { requireDistinct } from "../ingest/spec/options.ts";
 import { parseProjection } from "../plan/projections.ts";

@@ -61,7 +61,8 @@ test("a grouping that fills its arena hands over and is resumed", async () => {
 });
 
 test("a query that outgrows the arena is refused by name, and the next one runs", async () => {
-  const aggregations = Array.from({ length: 3000 }, (_, i) => ({ type: "longMax", name: `m${i}`, fieldName: "n" }));
+  // One vector of 2,048 groups has 80 MB of states.
+  const aggregations = Array.from({ length: 5000 }, (_, i) => ({ type: "longMax", name: `m${i}`, fieldName: "n" }));
   const huge = query(thaw, { ...base, queryType: "groupBy", dimensions: ["id"], aggregations });
   await expect(huge).rejects.toMatchObject({
     code: "resourceLimit",

@@ -49,7 +49,8 @@ test("fifty concurrent queries are all right, the folder stays within its limit,
 test("a query over many segments outlives the deletion of all their cache files", async () => {
   const asked = sums(tiny, ["a"], 0, tiny.days);
   await expectAnswer(thaw, asked);
-  expect((await expectAnswer(thaw, asked)).requests).toBe(0);
+  // Another column, since a second read of `a` would leave its blocks in the actors' memory.
+  expect((await expectAnswer(thaw, sums(tiny, ["b"], 0, tiny.days))).requests).toBe(0);
   for (const path of filesIn(cacheDir)) rmSync(path, { force: true });
   expect((await counted(bucket, () => expectAnswer(thaw, asked))).requests).toBe(tiny.days);
 });

@@ -1,47 +1,49 @@
-import { BlockList, isIPv4, isIPv6 } from "node:net";
 import { invalidInput } from "../../core/errors.ts";
 import type { ColumnType } from "../../core/types.ts";
 import type { Value } from "../../core/values.ts";
 import { fromBoolean } from "../conversion.ts";
 import { apply1, preparedFrom, type FunctionTable, type ScalarFunction } from "./definition.ts";
 
+/** A leading zero is refused, since some read it as octal. */
+const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
+const IPV6_DIGITS = 32;
+
 function ipv4Of(value: Value): bigint | null {
   if (typeof value === "bigint") return value >= 0n && value <= 0xffff_ffffn ? value : null;
-  if (typeof value !== "string" || !isIPv4(value)) return null;
+  if (typeof value !== "string" || !IPV4.test(value)) return null;
   return BigInt(value.split(".").reduce((address, part) => address * 256 + Number(part), 0));
+}
+
+function ipv6Of(value: Value): bigint | null {
+  const [, address] = (typeof value === "string" && /^([\da-f:.]{2,45})(?:%[\w.:-]+)?$/i.exec(value)) || [];
+  if (address === undefined || !URL.canParse(`http://[${address}]`)) return null;
+  // A URL's host has the address in its shortest form: hexadecimal groups, with `::` for a run of zeros.
+  const digitsOf = (side: string): string =>
+    side.replace(/:?([\da-f]+)/g, (_, group: string) => group.padStart(4, "0"));
+  const [head = "", tail = ""] = new URL(`http://[${address}]`).hostname.slice(1, -1).split("::").map(digitsOf);
+  return BigInt(`0x${head}${tail.padStart(IPV6_DIGITS - head.length, "0")}`);
 }
 
 const dotted = (address: bigint): string => [24n, 16n, 8n, 0n].map((shift) => (address >> shift) & 255n).join(".");
 
-/** Gives the test of whether a value is in the subnet, or undefined if there is no such subnet. */
-type Subnet = (base: string, length: number | undefined) => ((value: Value) => boolean) | undefined;
-
-const ipv4Subnet: Subnet = (text, length = 32) => {
-  const [base, hostBits] = [ipv4Of(text), BigInt(32 - length)];
-  if (base === null || length > 32) return undefined;
-  return (value) => (ipv4Of(value) ?? -1n) >> hostBits === base >> hostBits;
-};
-
-const ipv6Subnet: Subnet = (base, length = 128) => {
-  if (!isIPv6(base) || length > 128) return undefined;
-  const subnet = new BlockList();
-  subnet.addSubnet(base, length, "ipv6");
-  return (value) => typeof value === "string" && isIPv6(value) && subnet.check(value, "ipv6");
-};
-
-function subnetMatch(subnetAt: Subnet, example: string): ScalarFunction {
-  const subnetOf = (cidr: string): ((value: Value) => boolean) => {
-    const [, base = "", length] = /^([^/]*)(?:\/(\d{1,3}))?$/.exec(cidr) ?? [];
-    const contains = subnetAt(base, length === undefined ? undefined : Number(length));
-    if (contains) return contains;
-    throw invalidInput(`${JSON.stringify(cidr)} is not a subnet, such as "${example}"`);
+function subnetMatch(addressOf: (value: Value) => bigint | null, bits: number, example: string): ScalarFunction {
+  const subnetOf = (cidr: string): ((address: bigint) => boolean) => {
+    const [, text = "", length = String(bits)] = /^([^/]*)(?:\/(\d{1,3}))?$/.exec(cidr) ?? [];
+    const base = addressOf(text);
+    if (base === null || Number(length) > bits)
+      throw invalidInput(`${JSON.stringify(cidr)} is not a subnet, such as "${example}"`);
+    const hostBits = BigInt(bits - Number(length));
+    return (address) => address >> hostBits === base >> hostBits;
   };
   return {
     arity: [2, 2],
     bind: ([value, subnet]) => ({
       type: "LONG",
       // A null address is not in the subnet, rather than unknown.
-      get: apply1(preparedFrom(subnet, subnetOf), (contains) => fromBoolean(contains(value!.get()))),
+      get: apply1(preparedFrom(subnet, subnetOf), (contains) => {
+        const address = addressOf(value!.get());
+        return fromBoolean(address !== null && contains(address));
+      }),
     }),
   };
 }
@@ -52,8 +54,8 @@ const ipv4Function = (type: ColumnType, finish: (address: bigint) => Value): Sca
 });
 
 export const IP_ADDRESS_FUNCTIONS: FunctionTable = {
-  ipv4_match: subnetMatch(ipv4Subnet, "192.168.0.0/16"),
-  ipv6_match: subnetMatch(ipv6Subnet, "2001:db8::/32"),
+  ipv4_match: subnetMatch(ipv4Of, 32, "192.168.0.0/16"),
+  ipv6_match: subnetMatch(ipv6Of, 128, "2001:db8::/32"),
   ipv4_parse: ipv4Function("LONG", (address) => address),
   ipv4_stringify: ipv4Function("STRING", dotted),
 };

@@ -1,5 +1,6 @@
 // Decides which spilled rows are built together. Pure, and given slices in input order, so that the same input makes
 // the same segments on any number of threads.
+import { resourceLimit } from "../../core/errors.ts";
 import { groupBy } from "../../core/group-by.ts";
 import { isSubcolumnOf, SUBCOLUMN_KINDS, subcolumnName, type SubcolumnKind } from "../rows/subcolumns.ts";
 import { areBooleanWords } from "../rows/words.ts";
@@ -7,6 +8,15 @@ import type { JobSpec } from "../spec.ts";
 import { dimensionOfKind, discoveredDimension, parseDimension, type Dimension } from "../spec/dimensions.ts";
 import type { PlannedDimension } from "./segments.ts";
 import type { Slice } from "./spill.ts";
+
+const MAX_SEGMENTS = 100_000;
+
+export function requireFewSegments(count: number): void {
+  if (count <= MAX_SEGMENTS) return;
+  throw resourceLimit(
+    `the task would write more than the limit of ${MAX_SEGMENTS} segments; choose a coarser segmentGranularity or a larger maxRowsPerSegment`,
+  );
+}
 
 /** Estimates what slices take in memory once they are joined, when every row has every subcolumn. */
 export function sizeEstimator(subcolumns: ReadonlySet<string>): (slices: readonly Slice[]) => number {

@@ -5,13 +5,11 @@ import { resourceLimit } from "../../core/errors.ts";
 import { indexesBelow } from "../../core/search.ts";
 import { formatTimestamp } from "../../core/time/iso.ts";
 import { mapConcurrently } from "../../storage/deep/concurrently.ts";
-import { byChunk, pack, planDimensions, sizeEstimator } from "../build/plan.ts";
+import { byChunk, pack, planDimensions, sizeEstimator, requireFewSegments } from "../build/plan.ts";
 import type { Slice } from "../build/spill.ts";
 import type { ParsedInput } from "./findings.ts";
 import type { Workshop } from "./parsing.ts";
 import type { BuildGroup } from "./tasks.ts";
-
-const MAX_SEGMENTS = 100_000;
 
 /** Small chunks share a task, so that their uploads overlap. Each counts as this much at least. */
 const SMALL_CHUNK_BYTES = 256 << 10;
@@ -53,13 +51,6 @@ async function shrink(job: Workshop, slices: Slice[], sizeOf: SizeEstimator): Pr
   throw resourceLimit(
     `forceGuaranteedRollup: the time chunk that starts at ${formatTimestamp(slices[0]!.chunk!)} is too large to roll up ` +
       "at once; choose a finer segmentGranularity, or turn the option off",
-  );
-}
-
-export function requireFewSegments(count: number): void {
-  if (count <= MAX_SEGMENTS) return;
-  throw resourceLimit(
-    `the task would write more than the limit of ${MAX_SEGMENTS} segments; choose a coarser segmentGranularity or a larger maxRowsPerSegment`,
   );
 }
 
