@@ -221,7 +221,7 @@ export const maxTotalMemoryOf = (config: Config): number =>
 
 export const maxQueryMemoryOf = (config: Config): number =>
   Math.min(
-    config["processing.maxQueryMemory"] ?? config["processing.threads"] * parseSize("2GiB"),
+    config["processing.maxQueryMemory"] ?? config["processing.threads"] * parseSize("1536MiB"),
     maxTotalMemoryOf(config),
   );
 

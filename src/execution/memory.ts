@@ -17,8 +17,8 @@ const WORKING_SIZE = 6;
 
 export type MemoryLimits = { maxTotalMemory: number; maxQueryMemory: number; threads: number; arenaBytes: number };
 
-/** A byte of data costs the process up to this many, with uncollected garbage and what the allocator keeps of freed memory. */
-const RESIDENT_SIZE = 4;
+/** A byte of data costs the process about this many, with uncollected garbage and what the allocator keeps of freed memory. */
+const RESIDENT_SIZE = 3;
 /** Holding less than this saves little beside the threads' own heaps, and only spills more. */
 const MIN_DATA_BYTES = 32 * MiB;
 

@@ -12,9 +12,8 @@ import { transferablesOf, type BatchRef } from "../engine/exchange/batch-ref.ts"
 import { mapAhead, type Execution } from "../execution/execution.ts";
 import { stageBatches } from "../execution/run-stage.ts";
 import { lastStageOf } from "../execution/sql/run.ts";
-import { byChunk, pack } from "../ingest/build/plan.ts";
+import { byChunk, pack, requireFewSegments } from "../ingest/build/plan.ts";
 import type { Slice } from "../ingest/build/spill.ts";
-import { requireFewSegments } from "../ingest/build/plan.ts";
 import { discard, isRefusal } from "../ingest/job/run.ts";
 import { amendKeepingValues } from "../ingest/job/widening.ts";
 import { DEFAULT_SEGMENT_ROWS } from "../ingest/spec.ts";
