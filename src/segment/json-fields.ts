@@ -7,7 +7,6 @@ import { isJsonObject, type Value } from "../core/values.ts";
 
 const MAX_FIELDS = 256;
 const MAX_PATH_LENGTH = 256;
-const MAX_KEPT_BYTES = 2 ** 21;
 /** How JSON text writes a lone surrogate, which the header could not hold. */
 const HALF_A_PAIR = /\\ud[89a-f]/;
 
@@ -47,34 +46,15 @@ function spread(data: ColumnData, sourceOf: Uint32Array, documents: Uint32Array)
     : { kind: "double", values: new Float64Array(to.buffer), nulls };
 }
 
-/** Calls `visit` with each field of the document that has this id. */
-type DocumentVisitor = (id: number, visit: (key: string, value: Value) => void) => void;
-
-/** Each document is visited twice. Parsed documents take many times their size, so only a small dictionary's are kept. */
-function documentVisitor({ dictionary }: CodedData): DocumentVisitor {
-  const document = entryReader(dictionary);
-  if (dictionary.bytes.length > MAX_KEPT_BYTES) return (id, visit) => visitFields(document(id), "", visit);
-  const kept: [string, Value][][] = [];
-  return (id, visit) => {
-    if (!kept[id]) visitFields(document(id), "", (key, value) => (kept[id] ??= []).push([key, value]));
-    for (const [key, value] of kept[id] ?? []) visit(key, value);
-  };
-}
-
 type FieldColumn = BatchColumn & { path: string[] };
 
 /** A field whose values are not all of one scalar type is itself JSON, so no value changes on the way. */
-function* fieldColumns(
-  name: string,
-  { ids, dictionary }: CodedData,
-  keys: readonly string[],
-  visitDocument: DocumentVisitor,
-): Generator<FieldColumn> {
+function* fieldColumns(name: string, { ids, dictionary }: CodedData, keys: readonly string[]): Generator<FieldColumn> {
   if (keys.length === 0) return;
-  const size = dictionarySize(dictionary);
+  const [size, document] = [dictionarySize(dictionary), entryReader(dictionary)];
   const fields = new Map(keys.map((key) => [key, { documents: [0], values: [null] as Value[] }]));
   for (let id = 1; id < size; id++) {
-    visitDocument(id, (key, value) => {
+    visitFields(document(id), "", (key, value) => {
       const field = fields.get(key);
       field?.documents.push(id);
       field?.values.push(value);
@@ -91,13 +71,15 @@ function* fieldColumns(
   }
 }
 
+/** The documents are parsed twice, because holding them all parsed would take many times their size. */
 export function jsonFields(name: string, data: CodedData): { columns: Iterable<FieldColumn>; areAll: boolean } {
-  const visitDocument = documentVisitor(data);
+  const document = entryReader(data.dictionary);
   const rowsOf = new Uint32Array(dictionarySize(data.dictionary));
   for (let row = 0; row < data.ids.length; row++) rowsOf[data.ids[row]!]!++;
   const rowsWith = new Map<string, number>();
   for (let id = 1; id < rowsOf.length; id++) {
-    if (rowsOf[id]! > 0) visitDocument(id, (key) => rowsWith.set(key, (rowsWith.get(key) ?? 0) + rowsOf[id]!));
+    if (rowsOf[id]! > 0)
+      visitFields(document(id), "", (key) => rowsWith.set(key, (rowsWith.get(key) ?? 0) + rowsOf[id]!));
   }
   const commonest = [...rowsWith]
     .filter(([key]) => key.length <= MAX_PATH_LENGTH && !HALF_A_PAIR.test(key))
@@ -108,7 +90,6 @@ export function jsonFields(name: string, data: CodedData): { columns: Iterable<F
       name,
       data,
       commonest.map(([key]) => key),
-      visitDocument,
     ),
     areAll: commonest.length === rowsWith.size,
   };
