@@ -1,4 +1,5 @@
 // The log's objects in deep storage.
+import { pMapIterable } from "p-map";
 import type { Logger } from "pino";
 import { messageOf, ThawError } from "../core/errors.ts";
 import { indexesBelow } from "../core/search.ts";
@@ -109,13 +110,9 @@ export async function requireEntry(storage: DeepStorage, version: number): Promi
 export const versionsAfter = (version: number, last: number): number[] =>
   Array.from({ length: last - version }, (_, i) => version + 1 + i);
 
-/** Reads the entries in the order given, several at a time. */
-export async function* readEntries(storage: DeepStorage, versions: readonly number[]): AsyncGenerator<Entry> {
-  for (let at = 0; at < versions.length; at += CONCURRENT_READS) {
-    const batch = versions.slice(at, at + CONCURRENT_READS);
-    yield* await mapConcurrently(batch, CONCURRENT_READS, (version) => requireEntry(storage, version));
-  }
-}
+/** Reads several entries at a time, and gives them in order. After a failure the caller has those before it, and goes on from there. */
+export const readEntries = (storage: DeepStorage, versions: readonly number[]): AsyncIterable<Entry> =>
+  pMapIterable(versions, (version) => requireEntry(storage, version), { concurrency: CONCURRENT_READS });
 
 /** Reads the entries from the version `last` back to the one after `after`, without the routine ones. */
 export async function* readHistory(storage: DeepStorage, after: number, last: number): AsyncGenerator<Entry> {

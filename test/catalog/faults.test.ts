@@ -191,6 +191,16 @@ test("while the store is down a node answers from what it has, and polling carri
   await vi.waitFor(() => expect(visible(watcher)).toEqual(NEW), { timeout: 30_000, interval: 5 });
 });
 
+test("a node that is far behind keeps the entries that it read before a failure", async () => {
+  const storage = await openForTest(newPrefix());
+  const read: DeepStorage["read"] = (key) =>
+    key === entryKey(4) ? Promise.reject(new Error("reset")) : storage.read(key);
+  const [writer, behind] = [await openNode(storage), await openNode({ ...storage, read })];
+  for (const id of ["a", "b", "c", "d", "e"]) await publish(writer, [segment(id, 0, 1)]);
+  await expect(behind.refresh()).rejects.toThrow("reset");
+  expect(visible(behind)).toEqual(["a 0-1", "b 0-1", "c 0-1"]);
+});
+
 test("the probe runs once, and a look that finds nothing new costs one request", async () => {
   const node = await openNode(await openForTest(newPrefix()));
   for (const id of ["a", "b"]) await publish(node, [segment(id, 0, 1)]);

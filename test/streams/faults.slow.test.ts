@@ -42,16 +42,13 @@ test("two processes' writers, merges and erasures survive a failing store", asyn
   bucket.intercept(() => faults[draws[requests++ % draws.length]!]);
   onTestFinished(() => bucket.intercept());
 
-  await Promise.all(
-    nodes.map(async (thaw, half) => {
-      const writer = thaw.writer("events");
-      for (let n = half; n < 80; n += 2) {
-        writer.write(rowOf(n));
-        await writer.flush();
-      }
-      await thaw.close();
-    }),
-  );
+  // The writers keep in step, so that they contend for the log to the end.
+  const writers = nodes.map((thaw) => thaw.writer("events"));
+  for (let n = 0; n < 80; n += 2) {
+    for (const [half, writer] of writers.entries()) writer.write(rowOf(n + half));
+    await Promise.all(writers.map((writer) => writer.flush()));
+  }
+  await Promise.all(nodes.map((thaw) => thaw.close()));
   bucket.intercept();
   await using reader = await openThaw({ deepStorage });
   expect((await reader.sql("SELECT n FROM events ORDER BY n")).map(({ n }) => n)).toEqual(upTo(80));
