@@ -1,10 +1,20 @@
 // Turns a subquery that reads the columns of the query around it into a join, as in Neumann and Kemper's "Unnesting
 // Arbitrary Queries". The subquery is run once, for all of the distinct values that it is given: its domain.
 import { unsupported } from "../core/errors.ts";
-import { fromNativeType, isScalar } from "../core/logical-types.ts";
+import { arrayType, fromNativeType, isScalar } from "../core/logical-types.ts";
 import { emptyState, finalizeState, resultType } from "../expression/aggregators/index.ts";
-import { argsOf, columnExpr, columnReads, conjuncts, integer, literal, TRUE, type Expr } from "../expression/ast.ts";
-import { allOf, call, comparison, isSameExpr, substitute, type Comparison } from "../expression/build.ts";
+import {
+  argsOf,
+  columnExpr,
+  columnReads,
+  conjuncts,
+  integer,
+  isTrue,
+  literal,
+  TRUE,
+  type Expr,
+} from "../expression/ast.ts";
+import { allOf, call, comparison, isSameExpr, replaceParts, substitute, type Comparison } from "../expression/build.ts";
 import {
   exprsIn,
   filtered,
@@ -18,6 +28,7 @@ import {
   type NamedExpr,
   type Plan,
 } from "./logical.ts";
+import { mayBeMultiValue } from "./multi-value.ts";
 
 type NewId = (name: string) => string;
 
@@ -188,25 +199,56 @@ function decorrelated(plan: Plan, context: Context): Decorrelated {
   }
 }
 
-/** `join` has the subquery as its right input. Its condition may read both sides, as that of any join does. */
-export function dependentJoin(join: Plan<"join">, newId: NewId): Plan {
+/** A multi-value string can be neither grouped nor joined as a whole, so the subquery is given it as an array. */
+function withArrays(rows: Plan, subquery: Plan, strings: Expr<"column">[], newId: NewId): [Plan, Plan] {
+  const type = arrayType("VARCHAR");
+  const arrays = strings.map((column) => ({ id: newId("values"), expr: call("mv_to_array", type, [column]) }));
+  const restored = new Map(
+    strings.map(({ name }, index) => [name, call("array_to_mv", "VARCHAR", [columnExpr(arrays[index]!.id, type)])]),
+  );
+  const rewritten = (plan: Plan): Plan =>
+    freeColumns(plan).some(({ name }) => restored.has(name))
+      ? mapExprs(mapInputs(plan, rewritten), (expr) => substitute(expr, restored))
+      : plan;
+  return [projected(rows, arrays), rewritten(subquery)];
+}
+
+/** The expression where the guard is true, and null, without computing it, elsewhere. */
+export const guarded = (expr: Expr, guard: Expr): Expr =>
+  isTrue(guard) ? expr : call("case_searched", expr.type, [guard, expr, literal(null, expr.type)]);
+
+/**
+ * `join` has the subquery as its right input. Its condition may read both sides, as that of any join does. Only the rows
+ * for which `guard` is true need the subquery's result.
+ */
+export function dependentJoin(join: Plan<"join">, newId: NewId, guard: Expr = TRUE): Plan {
   const [rows, subquery] = join.inputs as [Plan, Plan];
   const outerOf = (plan: Plan): Expr<"column">[] => freeColumns(plan).filter(({ name }) => idsOf(rows).has(name));
   const outer = outerOf(subquery);
-  if (outer.length === 0) return join;
+  // A part that reads only the rows may become the join's key, which is computed before the guard is tested.
+  const guardedPart = (part: Expr): Expr | undefined =>
+    part.kind === "call" && isOver(rows, part) && !mayBeMultiValue(rows, part) ? guarded(part, guard) : undefined;
+  const on = (condition: Expr): Expr => allOf([guard, replaceParts(allOf([condition, join.condition]), guardedPart)]);
+  if (outer.length === 0) return { ...join, condition: on(TRUE) };
   if (subquery.kind === "filter" && outerOf(subquery.input).length === 0)
-    return { ...join, inputs: [rows, subquery.input], condition: allOf([subquery.condition, join.condition]) };
+    return { ...join, inputs: [rows, subquery.input], condition: on(subquery.condition) };
+  const strings = outer.filter((column) => mayBeMultiValue(rows, column));
+  if (strings.length > 0)
+    return dependentJoin({ ...join, inputs: withArrays(rows, subquery, strings, newId) }, newId, guard);
 
   const context: Context = {
     outer,
     newId,
     domain() {
       const { columns, keys } = named(outer, context);
-      return { plan: { kind: "aggregate", input: rows, keys: columns, sets: null, aggregations: [] }, keys };
+      return {
+        plan: { kind: "aggregate", input: filtered(rows, guard), keys: columns, sets: null, aggregations: [] },
+        keys,
+      };
     },
   };
   const isOneRow = subquery.kind === "aggregate" && subquery.keys.length === 0;
   if (isOneRow && join.type === "single") return withAggregates(rows, outer, subquery, context);
   const inner = decorrelated(subquery, context);
-  return { ...join, inputs: [rows, inner.plan], condition: allOf([matching(outer, inner), join.condition]) };
+  return { ...join, inputs: [rows, inner.plan], condition: on(matching(outer, inner)) };
 }

@@ -19,7 +19,12 @@ export class FailureSites {
 
   add(expr: Expr, at: Position): void {
     const cause = expr.kind === "call" ? causeOf(expr) : undefined;
-    if (cause !== undefined) this.#places.set(cause, (this.#places.get(cause) ?? new Set<Position>()).add(at));
+    if (cause !== undefined) this.addCause(cause, at);
+  }
+
+  /** `cause` is the error's message, up to its first colon. */
+  addCause(cause: string, at: Position): void {
+    this.#places.set(cause, (this.#places.get(cause) ?? new Set<Position>()).add(at));
   }
 
   /** Where several calls could have failed so, the message names the others too. */

@@ -82,7 +82,7 @@ function expand([start, end, period, zone]: Operand[]): Typed {
     const { id } = zoneOf(zoneText);
     if (periodText === null) return null;
     const length = parsePeriod(periodText);
-    if (addPeriod(0, length, 1) <= 0) throw invalidInput("date_expand: the period must be longer than zero");
+    if (addPeriod(0, length, 1) <= 0) throw invalidInput("the period must be longer than zero");
     return apply2(instants(start!), instants(end!), (from, to) => {
       const times: bigint[] = [];
       for (let [ms, steps] = [from, 0]; ms <= to; ms = addPeriod(from, length, ++steps, id)) {

@@ -3,7 +3,7 @@ import { invalidInput, unsupported } from "../../core/errors.ts";
 import { computedType } from "../../core/logical-types.ts";
 import { MISSING_COLUMN } from "../../core/values.ts";
 import { columnExpr, literal, valueOf, type Expr } from "../../expression/ast.ts";
-import { checkSize, sizeOf } from "../../expression/build.ts";
+import { checkSize, not, sizeOf } from "../../expression/build.ts";
 import { compileExpression } from "../../expression/compile.ts";
 import type { Plan } from "../../plan/logical.ts";
 import { cast, writtenCast, type Settings } from "../casts.ts";
@@ -29,7 +29,7 @@ export type Binding = {
   /** Notes that the statement reads this lookup, or throws if there is none. */
   useLookup: (name: string) => void;
   /** The joins that stand for subqueries and are not yet in a plan, by the column that each adds. */
-  pendingJoins: Map<string, { reads: Expr[]; join: (rows: Plan) => Plan }>;
+  pendingJoins: Map<string, { reads: Expr[]; join: (rows: Plan, guard: Expr) => Plan }>;
   depth: number;
   size: number;
 };
@@ -86,6 +86,16 @@ function bindParameter({ index }: Expression<"parameter">, { binding }: Scope): 
 const bindRow = (node: Expression, scope: Scope): Expr[] =>
   (node.kind === "row" ? node.args : [node]).map((part) => bind(part, scope));
 
+function bindOperator(node: Expression<"operator">, scope: Scope): Expr {
+  const { name, args } = node;
+  if ((name !== "=" && name !== "<>") || !args.every(({ kind }) => kind === "row"))
+    return apply(node, OPERATORS.get(name)!, scope);
+  const [left, right] = args.map((arg) => bindRow(arg, scope)) as [Expr[], Expr[]];
+  if (left.length !== right.length) throw invalidInput(`${name} compares ${left.length} values with ${right.length}`);
+  const isEqual = rowIsIn(left, [right], scope.binding.settings);
+  return name === "=" ? isEqual : not(isEqual);
+}
+
 const BINDERS: { [K in ExpressionKind]: (node: Expression<K>, scope: Scope) => Expr } = {
   number: ({ digits }) => numberLiteral(digits),
   literal: ({ text, type }, { binding }) =>
@@ -94,7 +104,7 @@ const BINDERS: { [K in ExpressionKind]: (node: Expression<K>, scope: Scope) => E
   parameter: bindParameter,
   name: (node, scope) => scope.column(node),
   expanded: (node, scope) => scope.column(node),
-  operator: (node, scope) => apply(node, OPERATORS.get(node.name)!, scope),
+  operator: bindOperator,
   call: bindCall,
   cast: (node, scope) => writtenCast(bind(node.args[0]!, scope), node, scope.binding.settings),
   in({ args, literals }, scope) {
@@ -111,7 +121,7 @@ const BINDERS: { [K in ExpressionKind]: (node: Expression<K>, scope: Scope) => E
     throw invalidInput("a window function can be used only in SELECT, QUALIFY and ORDER BY, and not within another");
   },
   row() {
-    throw unsupported("a row of values anywhere but in IN, VALUES and GROUP BY");
+    throw unsupported("a row of values anywhere but in =, <>, IN, VALUES and GROUP BY");
   },
 };
 

@@ -2,6 +2,7 @@
 import { invalidInput, unsupported } from "../../core/errors.ts";
 import { isInterval, isSketch, type LogicalType } from "../../core/logical-types.ts";
 import { columnExpr, exprColumns, integer, TRUE, type Expr } from "../../expression/ast.ts";
+import { exprKey } from "../../expression/build.ts";
 import type { Aggregation, Plan } from "../../plan/logical.ts";
 import { errorAt, quoted, type Position } from "../errors.ts";
 import type { Aggregate } from "../functions/aggregates.ts";
@@ -13,6 +14,7 @@ import { bind, type Scope } from "./bind.ts";
 import type { ColumnReference, Columns } from "./names.ts";
 import { Keys } from "./relation.ts";
 import { referencedItem, withAliases, type Item } from "./select-list.ts";
+import { wordingOf } from "./subqueries.ts";
 
 /** Each set lists the ids of its keys. */
 type Sets = string[][];
@@ -51,6 +53,19 @@ function setsOf(item: GroupItem, keyOf: (expression: Expression) => string): Set
   return [...parts.map((_, dropped) => parts.slice(0, parts.length - dropped).flat(2)), []];
 }
 
+/** Makes a correlated subquery that is written twice one column, so that the one in SELECT is found among the keys. */
+function withSharedSubqueries(rows: Scope): Scope {
+  const bound = new Map<string, Expr>();
+  return {
+    ...rows,
+    subquery(node, subject, scope) {
+      const key = JSON.stringify([wordingOf(node), subject.map(exprKey)]);
+      if (!bound.has(key)) bound.set(key, rows.subquery(node, subject, scope));
+      return bound.get(key)!;
+    },
+  };
+}
+
 /** The groups of one SELECT. Binding an expression in `scope` adds the aggregates that it needs. */
 export class Groups {
   readonly scope: Scope;
@@ -62,7 +77,7 @@ export class Groups {
   readonly #items: Item[];
 
   constructor(groupBy: GroupItem[], at: Position, items: Item[], columns: Columns, rows: Scope) {
-    this.#rows = { ...rows, known: new Map() };
+    this.#rows = { ...withSharedSubqueries(rows), known: new Map() };
     this.#keys = new Keys(rows.binding.newId);
     this.#columns = columns;
     this.#items = items;

@@ -4,14 +4,15 @@ import { elementOf, isArray, isText } from "../../core/logical-types.ts";
 import { JSON_TYPE } from "../../core/types.ts";
 import { argsOf, columnExpr, exprColumns, TRUE, type Expr } from "../../expression/ast.ts";
 import { allOf, isNull } from "../../expression/build.ts";
-import { dependentJoin } from "../../plan/decorrelate.ts";
-import { idsIn, idsOf, joined, type Plan } from "../../plan/logical.ts";
+import { dependentJoin, guarded } from "../../plan/decorrelate.ts";
+import { idsIn, idsOf, isOver, joined, type Plan } from "../../plan/logical.ts";
 import type { Settings } from "../casts.ts";
 import { choice, compare } from "../conditions.ts";
 import { errorAt, located, quoted } from "../errors.ts";
 import type { From } from "../syntax/ast.ts";
 import { bind, bindCondition, type Binding, type Scope } from "./bind.ts";
-import { Columns } from "./names.ts";
+import { guardsIn } from "./guards.ts";
+import { checkUnique, Columns } from "./names.ts";
 import { computed, type Output, type Relation } from "./relation.ts";
 import { whereTrue, withInputJoins, withJoins } from "./subquery-joins.ts";
 
@@ -27,6 +28,7 @@ function usingColumns(
   const sides = [new Columns(left), new Columns(right)];
   const isShared = ({ name, isHidden }: Output): boolean => !isHidden && sides[1]!.matches([name]).length > 0;
   const names = using === "natural" ? left.filter(isShared).map(({ name }) => ({ text: name, at })) : using!;
+  if (using !== "natural") checkUnique(using!, "USING");
   const pairs = names.map(({ text: name, at: place }) =>
     located(place, () => sides.map((side) => side.find([name])) as [Output, Output]),
   );
@@ -71,13 +73,19 @@ export function planJoin(
     return { plan: whereTrue(dependentJoin(joined(left.plan, right.plan, type), newId), condition, binding), outputs };
   // The condition of an outer join cannot follow it, so each of its subqueries is joined with the side that it reads.
   const inputs = [left.plan, right.plan];
-  for (const id of exprColumns(condition)) {
-    const reads = binding.pendingJoins.get(id)?.reads;
-    const side = inputs.findIndex(
-      (_, index) => ![...idsIn(reads ?? [])].some((read) => idsOf(inputs[1 - index]!).has(read)),
-    );
-    if (side < 0) throw unsupported("a subquery that reads both sides of an outer join, in its ON");
-    inputs[side] = withJoins(inputs[side]!, [columnExpr(id)], binding);
+  const reads = (id: string, side: Plan): boolean =>
+    idsOf(side).has(id) || [...idsIn(binding.pendingJoins.get(id)?.reads ?? [])].some((read) => reads(read, side));
+  const sideOf = (id: string): number => inputs.findIndex((_, index) => !reads(id, inputs[1 - index]!));
+  if (exprColumns(condition).some((id) => sideOf(id) < 0)) {
+    // A subquery that reads both sides makes the padded side a correlated subquery, which the condition filters.
+    if (type === "full") throw unsupported("a subquery that reads both sides of a FULL JOIN, in its ON");
+    const [kept, padded] = (type === "left" ? inputs : inputs.toReversed()) as [Plan, Plan];
+    return { plan: dependentJoin(joined(kept, whereTrue(padded, condition, binding), "left"), newId), outputs };
+  }
+  for (const [id, guard] of guardsIn([condition], (read) => binding.pendingJoins.has(read))) {
+    const side = sideOf(id);
+    const read = guarded(columnExpr(id), isOver(inputs[side]!, guard) ? guard : TRUE);
+    inputs[side] = withJoins(inputs[side]!, [read], binding);
   }
   return { plan: dependentJoin(joined(inputs[0]!, inputs[1]!, type, condition), newId), outputs };
 }

@@ -93,3 +93,11 @@ export class Columns {
     return reference.kind === "expanded" ? this.outputs[reference.index]!.name : reference.parts.at(-1)!;
   }
 }
+
+export function checkUnique(names: readonly Name[], clause: string): void {
+  const seen = new Set<string>();
+  for (const { text, at } of names) {
+    if (seen.has(text)) throw errorAt(at, `${clause} names ${quoted(text)} twice`);
+    seen.add(text);
+  }
+}

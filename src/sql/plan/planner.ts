@@ -25,7 +25,7 @@ import {
 import { bind, bindCondition, type Binding, type Scope } from "./bind.ts";
 import { planExternal } from "./external.ts";
 import { planJoin, planUnnest } from "./joins.ts";
-import { Columns, DEFAULT_SCHEMA, findTable, LOOKUP_SCHEMA } from "./names.ts";
+import { checkUnique, Columns, DEFAULT_SCHEMA, findTable, LOOKUP_SCHEMA } from "./names.ts";
 import { computed, NO_COLUMNS, queryOf, relationOver, unionOf, type Relation } from "./relation.ts";
 import { linedUpByName, pivotSelect, unpivotBranches } from "./reshaping.ts";
 import { planSelect } from "./select.ts";
@@ -110,6 +110,10 @@ export class Planner {
   }
 
   #query(query: QueryNode, around: Surroundings): Relation {
+    checkUnique(
+      query.with.map(({ alias }) => alias.name),
+      "WITH",
+    );
     const named = query.with.reduce<NamedQuery | null>(
       (earlier, item) => ({ ...item, around: { ...around, named: earlier } }),
       around.named,

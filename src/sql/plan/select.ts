@@ -4,7 +4,7 @@ import { TRUE, type Expr } from "../../expression/ast.ts";
 import { isSameExpr } from "../../expression/build.ts";
 import { sorted } from "../../plan/logical.ts";
 import { errorAt } from "../errors.ts";
-import type { Expression, GroupItem, OrderItem, Select } from "../syntax/ast.ts";
+import { node, type Expression, type GroupItem, type OrderItem, type Select } from "../syntax/ast.ts";
 import { bind, bindCondition, type Scope } from "./bind.ts";
 import { Groups } from "./grouping.ts";
 import { Columns } from "./names.ts";
@@ -43,7 +43,15 @@ function isAggregating({ groupBy, having, qualify, windows }: Select, items: Ite
 
 function groupItems({ groupBy }: Select, items: Item[]): GroupItem[] {
   if (groupBy !== "all") return groupBy ?? [];
-  const expressions = items.map(({ expression }) => expression).filter((own) => !hasAggregate(own) && !hasWindow(own));
+  // A constant is no key: beside aggregates alone, it must not take away the one row that they give over no rows.
+  const isConstant = ({ kind, args }: Expression): boolean =>
+    kind !== "name" && kind !== "expanded" && kind !== "subquery" && args.every(isConstant);
+  const hasAnyAggregate = items.some(({ expression }) => hasAggregate(expression));
+  const expressions = items.flatMap(({ expression: own }, index) =>
+    hasAggregate(own) || hasWindow(own) || (hasAnyAggregate && isConstant(own))
+      ? []
+      : node("number", own.at, { digits: String(index + 1) }),
+  );
   return [{ kind: "list", expressions }];
 }
 
@@ -64,17 +72,20 @@ export function planSelect(
   const groups = isAggregating(select, items, orderBy)
     ? new Groups(groupItems(select, items), select.at, items, columns, rows)
     : null;
-  const windows = new Windows(select.windows, groups?.scope ?? rows);
   // After GROUP BY, a name that is not grouped by may be an alias.
-  const withItsAliases = (scope: Scope): Scope => withAliases(scope, items, (name) => !groups && columns.has(name));
+  const withItsAliases = (scope: Scope, usable = items): Scope =>
+    withAliases(scope, usable, (name) => !groups && columns.has(name));
+  const grouped = groups?.scope ?? rows;
+  const beforeWindows = items.filter(({ expression }) => !hasWindow(expression));
+  const windows = new Windows(select.windows, grouped, withItsAliases(grouped, beforeWindows));
   let outputs: Output[] = items.map(({ name, expression }) => ({ name, expr: bind(expression, windows.scope) }));
-  const having = condition(select.having, withItsAliases(groups?.scope ?? rows), "HAVING");
+  const having = condition(select.having, withItsAliases(grouped), "HAVING");
   const later = withItsAliases(windows.scope);
   const qualify = condition(select.qualify, later, "QUALIFY");
   let sortExprs = orderBy.map(({ expression }) => sortExpr(expression, items, outputs, later));
 
   if (groups) plan = whereTrue(withInputJoins(groups.over(plan), binding), having, binding);
-  for (const node of windows.nodes) plan = withInputJoins({ ...node, input: plan }, binding);
+  for (const window of windows.nodes) plan = withInputJoins({ ...window, input: plan }, binding);
   plan = withJoins(whereTrue(plan, qualify, binding), [...outputs.map(({ expr }) => expr), ...sortExprs], binding);
 
   if (select.distinct) {

@@ -17,6 +17,8 @@ export type SubqueryNode = Expression<"subquery">;
 /** `query` gives no more than its use needs. */
 export type Subquery = { use: SubqueryNode["use"]; at: Position; query: Query };
 
+export const TOO_MANY_ROWS = "a subquery that is used as a value gave more than one row";
+
 const wordings = new WeakMap<SubqueryNode, string>();
 
 /** The same for subqueries that differ only in where they are written. */
@@ -52,7 +54,7 @@ export function planSubquery(use: Subquery["use"], relation: Relation, subject: 
 export function resultOf({ use, at, query }: Subquery, { type, args }: Expr<"subquery">, rows: Value[][]): Expr {
   if (use === "exists") return truth(rows.length > 0);
   if (use === "value") {
-    if (rows.length > 1) throw errorAt(at, "a subquery that is used as a value gave more than one row");
+    if (rows.length > 1) throw errorAt(at, TOO_MANY_ROWS);
     return literal(rows[0]?.[0] ?? null, type);
   }
   const types = query.outputs.map((output) => output.type);

@@ -15,26 +15,30 @@ import {
   type Expr,
 } from "../../expression/ast.ts";
 import { allOf, anyOf, call, comparison, isNull, not } from "../../expression/build.ts";
-import { dependentJoin, freeColumns } from "../../plan/decorrelate.ts";
-import { exprsIn, filtered, idsIn, joined, mapInputs, projected, type Plan } from "../../plan/logical.ts";
+import { dependentJoin, freeColumns, guarded } from "../../plan/decorrelate.ts";
+import { filtered, joined, mapInputs, projected, type Plan } from "../../plan/logical.ts";
+import { mayBeMultiValue } from "../../plan/multi-value.ts";
 import { compare } from "../conditions.ts";
 import type { Expression } from "../syntax/ast.ts";
 import type { Binding } from "./bind.ts";
+import { guardedReads, guardsIn } from "./guards.ts";
 import { computed, type Relation } from "./relation.ts";
+import { TOO_MANY_ROWS } from "./subqueries.ts";
 
 /** The plan with the joins that these expressions still need. */
 export function withJoins(plan: Plan, exprs: readonly Expr[], binding: Binding): Plan {
   const { pendingJoins } = binding;
   if (pendingJoins.size === 0) return plan;
-  return [...idsIn(exprs)].reduce((rows, id) => {
+  return guardsIn(exprs, (id) => pendingJoins.has(id)).reduce((rows, [id, guard]) => {
     const pending = pendingJoins.get(id);
     pendingJoins.delete(id);
-    return pending?.join(withJoins(rows, pending.reads, binding)) ?? rows;
+    // A condition on a multi-value string holds for some of a row's values, and so cannot say whether to skip the row.
+    return pending?.join(withJoins(rows, pending.reads, binding), mayBeMultiValue(rows, guard) ? TRUE : guard) ?? rows;
   }, plan);
 }
 
 export const withInputJoins = (plan: Plan, binding: Binding): Plan =>
-  mapInputs(plan, (input) => withJoins(input, exprsIn(plan), binding));
+  mapInputs(plan, (input) => withJoins(input, guardedReads(plan), binding));
 
 export const needsJoin = (expr: Expr, { pendingJoins }: Binding): boolean =>
   pendingJoins.size > 0 && exprColumns(expr).some((id) => pendingJoins.has(id));
@@ -76,28 +80,31 @@ function anyRows(plan: Plan): Plan {
 
 /** The expression that stands for the subquery. `subject` is what IN looks for. */
 export function subqueryJoin(
-  { use, operator = "==" }: Expression<"subquery">,
+  { use, operator = "==", at }: Expression<"subquery">,
   relation: Relation,
   subject: Expr[],
   binding: Binding,
 ): Expr {
   const { newId, settings } = binding;
   const reads = [...subject, ...outerColumns(relation)];
-  const pending = (type: LogicalType, join: (rows: Plan, id: string) => Plan): Expr => {
+  const pending = (type: LogicalType, join: (rows: Plan, id: string, guard: Expr) => Plan): Expr => {
     const id = newId(use);
-    binding.pendingJoins.set(id, { reads, join: (rows) => join(rows, id) });
+    binding.pendingJoins.set(id, { reads, join: (rows, guard) => join(rows, id, guard) });
     return columnExpr(id, type);
   };
   const exists = (plan: Plan, condition: Expr): Expr =>
-    pending("BOOLEAN", (rows, markId) => dependentJoin({ ...joined(rows, plan, "mark", condition), markId }, newId));
+    pending("BOOLEAN", (rows, markId, guard) =>
+      dependentJoin({ ...joined(rows, plan, "mark", condition), markId }, newId, guard),
+    );
   if (use === "exists") return exists(anyRows(relation.plan), TRUE);
   if (use === "value") {
     // An aggregate without GROUP BY always has its one row, so its output can be computed after the join.
     const isOneRow = relation.plan.kind === "aggregate" && relation.plan.keys.length === 0;
     const { plan, outputs } = isOneRow ? relation : computed(relation, newId);
     const { expr } = outputs[0]!;
-    return pending(expr.type, (rows, id) =>
-      projected(dependentJoin(joined(rows, plan, "single"), newId), [{ id, expr }]),
+    if (!isOneRow) binding.failureSites.addCause(TOO_MANY_ROWS, at);
+    return pending(expr.type, (rows, id, guard) =>
+      projected(dependentJoin(joined(rows, plan, "single"), newId, guard), [{ id, expr: guarded(expr, guard) }]),
     );
   }
   const candidates = relation.outputs.map(({ expr }) => expr);

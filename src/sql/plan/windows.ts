@@ -15,6 +15,7 @@ import { WINDOW_FUNCTIONS } from "../functions/windows.ts";
 import type { Expression, Select, WindowSpec, WrittenBound } from "../syntax/ast.ts";
 import { bindAggregate, toAggregator } from "./aggregates.ts";
 import { bind, type Scope } from "./bind.ts";
+import { checkUnique } from "./names.ts";
 import { orderings } from "./ordering.ts";
 
 type WindowNode = Omit<Plan<"window">, "input">;
@@ -71,14 +72,18 @@ function frameOf({ frame, orderBy }: WindowSpec, scope: Scope): WindowFrame {
 export class Windows {
   readonly scope: Scope;
   readonly #named: Select["windows"];
-  /** The scope of the functions' arguments. */
+  /** The scope of the functions' arguments and windows, which may use the aliases of SELECT. */
   readonly #rows: Scope;
   readonly #nodes = new Map<string, WindowNode>();
   readonly #ids = new Map<string, string>();
 
-  constructor(named: Select["windows"], rows: Scope) {
+  constructor(named: Select["windows"], rows: Scope, withAliases: Scope) {
+    checkUnique(
+      named.map(({ name }) => name),
+      "WINDOW",
+    );
     this.#named = named;
-    this.#rows = rows;
+    this.#rows = withAliases;
     this.scope = { ...rows, intercept: (node) => (node.kind === "window" ? this.#bind(node) : rows.intercept?.(node)) };
   }
 

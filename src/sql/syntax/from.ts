@@ -1,5 +1,5 @@
 // The grammar of FROM: tables, table functions and joins.
-import { unsupportedAt } from "../errors.ts";
+import { errorAt, unsupportedAt } from "../errors.ts";
 import { checkNesting } from "../limits.ts";
 import type { Alias, From, Name } from "./ast.ts";
 import { parseTableFunction } from "./external.ts";
@@ -10,7 +10,21 @@ import { seesQualify } from "./windows.ts";
 export const parseColumnNames = (parser: Parser): Alias["columns"] =>
   parser.sees("(") ? parser.parenthesized(() => parser.list(() => parser.name("a column"))) : null;
 
+/** Joins of other dialects, and what to write for each. Read as an alias, the word would silently give an inner join. */
+const FOREIGN_JOINS = {
+  SEMI: "WHERE EXISTS (…)",
+  ANTI: "WHERE NOT EXISTS (…)",
+  ASOF: "JOIN LATERAL (… ORDER BY … LIMIT 1)",
+};
+
+function refuseForeignJoin(parser: Parser): void {
+  for (const [word, instead] of Object.entries(FOREIGN_JOINS))
+    if (parser.sees(word, "JOIN") || (word === "ASOF" && parser.sees(word, "LEFT", "JOIN")))
+      throw errorAt(parser.at, `there is no ${word} JOIN; use ${instead}`);
+}
+
 function parseAlias(parser: Parser): Alias | null {
+  refuseForeignJoin(parser);
   if (seesPivot(parser) || seesQualify(parser) || (!parser.accept("AS") && !parser.seesName())) return null;
   return { name: parser.name("an alias"), columns: parseColumnNames(parser) };
 }
@@ -78,6 +92,7 @@ function parseJoin(parser: Parser, left: From): From | undefined {
     return { kind: "join", at, type: "inner", left, right: parseTable(parser), on: null, using: null };
   const isNatural = parser.accept("NATURAL");
   const word = parser.acceptOneOf("INNER", "CROSS", "LEFT", "RIGHT", "FULL");
+  refuseForeignJoin(parser);
   if (!isNatural && !word && !parser.sees("JOIN")) return undefined;
   parser.accept("OUTER");
   parser.expect("JOIN");
