@@ -4,7 +4,7 @@ import { ThawError } from "../core/errors.ts";
 import { mapConcurrently } from "../storage/deep/concurrently.ts";
 import type { DeepStorage } from "../storage/deep/index.ts";
 import { deltaOf } from "./entry-delta.ts";
-import { damagedLog, decodeLogObject, encodeLogObject } from "./log-format.ts";
+import { damagedLog, decodeLogObject, encodeCheckpoint } from "./log-format.ts";
 import { entryKey, listCheckpoints, listEntries, readEntry } from "./log.ts";
 import { applyDelta, checkpointOf, emptyState, type State } from "./state.ts";
 
@@ -28,8 +28,9 @@ async function checkCheckpoint(storage: DeepStorage, key: string, state: State |
   if (bytes === undefined) return;
   const location = storage.describe(key);
   const stored = decodeLogObject("checkpoint", bytes, location);
-  const expected = state && decodeLogObject("checkpoint", encodeLogObject("checkpoint", checkpointOf(state)), location);
-  if (expected && !isDeepStrictEqual(stored, expected))
+  if (state === undefined) return;
+  const expected = Buffer.concat(await encodeCheckpoint(checkpointOf(state)));
+  if (!isDeepStrictEqual(stored, decodeLogObject("checkpoint", expected, location)))
     throw damagedLog(location, "disagrees with the entries before it");
 }
 

@@ -66,6 +66,8 @@ export type Catalog = Views & {
   /** Calls `listener` after this node has seen new commits, its own included. Returns a function that stops that. */
   onChange(listener: () => void): () => void;
   jobs: JobStore;
+  /** Resolves once no checkpoint is being written. Without this, a short-lived process would never finish a large one. */
+  finishCheckpoint(): Promise<void>;
   /** Leaves deep storage open. */
   close(): void;
 };
@@ -238,6 +240,7 @@ export async function openCatalog(options: CatalogOptions): Promise<Catalog> {
       return () => void listeners.delete(listener);
     },
     jobs: database.jobs,
+    finishCheckpoint: replica.finishCheckpoint,
     close() {
       polling.abort();
       database.close();

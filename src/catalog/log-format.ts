@@ -1,4 +1,5 @@
 // What the log's objects hold. docs/storage.md specifies the bytes.
+import { setImmediate } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import { Packr } from "msgpackr";
 import { messageOf, ThawError } from "../core/errors.ts";
@@ -197,11 +198,15 @@ type Contents = { entry: Entry; checkpoint: Checkpoint; head: Head; lookup: Stor
 const MAGIC: Record<keyof Contents, string> = { entry: "THWL", checkpoint: "THWC", head: "THWH", lookup: "THWK" };
 const FORMAT_VERSION = 1;
 /** A release without these tables must not start from a checkpoint that uses one, since its own would then lose it. */
-const LATER_TABLES = ["lookups", "positions", "supervisors", "autoCompactions", "replacements"] as const;
+const LATER_TABLES = ["lookups", "positions", "supervisors", "autoCompactions", "replacements"];
 const FORMAT_WITH_LATER_TABLES = 2;
 const CHECKSUM_AT = 4;
 const FORMAT_AT = 8;
 const PAYLOAD_AT = 12;
+const MAP_32 = 0xdf;
+const ARRAY_32 = 0xdd;
+/** Packing this many of a checkpoint's items takes a few milliseconds. */
+const PIECES_PER_PART = 500;
 
 const packr = new Packr({ useRecords: false, mapsAsObjects: true, int64AsType: "number" });
 
@@ -211,22 +216,62 @@ export const damagedLog = (location: string, problem: string): ThawError =>
 export const newerLog = (location: string, feature: string): ThawError =>
   new ThawError("unsupported", `${location} has ${feature}, which this release cannot read; upgrade Thaw`);
 
-/** Leaves out the later tables that are empty, so that a store which uses none of them stays in the first format. */
-function storedCheckpoint(checkpoint: Checkpoint): { stored: object; format: number } {
-  const stored: Partial<Checkpoint> = { ...checkpoint };
-  for (const table of LATER_TABLES) if (stored[table]?.length === 0) delete stored[table];
-  const isLater = LATER_TABLES.some((table) => table in stored) || checkpoint.head.skipsTo !== undefined;
-  return { stored, format: isLater ? FORMAT_WITH_LATER_TABLES : FORMAT_VERSION };
+function littleEndian(value: number): Buffer {
+  const bytes = Buffer.alloc(4);
+  bytes.writeUInt32LE(value);
+  return bytes;
 }
 
-export function encodeLogObject<K extends keyof Contents>(type: K, content: Contents[K]): Uint8Array {
-  const { stored, format } =
-    type === "checkpoint" ? storedCheckpoint(content as Checkpoint) : { stored: content, format: FORMAT_VERSION };
-  const bytes = Buffer.concat([Buffer.alloc(PAYLOAD_AT), packr.pack(stored)]);
-  bytes.write(MAGIC[type], "latin1");
-  bytes.writeUInt32LE(format, FORMAT_AT);
-  bytes.writeUInt32LE(crc32(bytes.subarray(FORMAT_AT)), CHECKSUM_AT);
-  return bytes;
+/** The bytes before the payload. `checksum` is of the format version and the payload. */
+function preambleOf(type: keyof Contents, format: number, checksum: number): Buffer {
+  return Buffer.concat([Buffer.from(MAGIC[type], "latin1"), littleEndian(checksum), littleEndian(format)]);
+}
+
+export function encodeLogObject<K extends Exclude<keyof Contents, "checkpoint">>(
+  type: K,
+  content: Contents[K],
+): Uint8Array {
+  const payload = packr.pack(content);
+  const checksum = crc32(payload, crc32(littleEndian(FORMAT_VERSION)));
+  return Buffer.concat([preambleOf(type, FORMAT_VERSION, checksum), payload]);
+}
+
+/** MessagePack's start of a map or an array: a marker, and the number of members in 32 bits, big-endian. */
+const collectionStart = (marker: number, members: number): Buffer =>
+  Buffer.concat([Buffer.of(marker), littleEndian(members).reverse()]);
+
+/** A checkpoint's MessagePack map, in pieces of at most one item. */
+function* checkpointPieces(head: Head, tables: [name: string, items: unknown[]][]): Generator<Buffer> {
+  yield* [collectionStart(MAP_32, 1 + tables.length), packr.pack("head"), packr.pack(head)];
+  for (const [name, items] of tables) {
+    yield* [packr.pack(name), collectionStart(ARRAY_32, items.length)];
+    for (const item of items) yield packr.pack(item);
+  }
+}
+
+/** Gives the object in parts. A large checkpoint takes seconds, so the event loop gets a turn after each part. */
+export async function encodeCheckpoint({ head, ...all }: Checkpoint): Promise<Uint8Array[]> {
+  // The later tables are left out when empty, so that a store which uses none of them stays in the first format.
+  const tables = Object.entries(all).filter(([name, items]) => items.length > 0 || !LATER_TABLES.includes(name));
+  const isLater = tables.some(([name]) => LATER_TABLES.includes(name)) || head.skipsTo !== undefined;
+  const format = isLater ? FORMAT_WITH_LATER_TABLES : FORMAT_VERSION;
+  const parts: Buffer[] = [];
+  let checksum = crc32(littleEndian(format));
+  let pieces: Buffer[] = [];
+  function endPart(): void {
+    const part = Buffer.concat(pieces);
+    parts.push(part);
+    [checksum, pieces] = [crc32(part, checksum), []];
+  }
+  for (const piece of checkpointPieces(head, tables)) {
+    if (pieces.length === PIECES_PER_PART) {
+      endPart();
+      await setImmediate();
+    }
+    pieces.push(piece);
+  }
+  endPart();
+  return [preambleOf("checkpoint", format, checksum), ...parts];
 }
 
 export function decodeLogObject<K extends keyof Contents>(type: K, stored: Uint8Array, location: string): Contents[K] {

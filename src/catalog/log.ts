@@ -9,6 +9,7 @@ import {
   type Checkpoint,
   damagedLog,
   decodeLogObject,
+  encodeCheckpoint,
   encodeLogObject,
   type Entry,
   type Head,
@@ -204,11 +205,12 @@ export async function readCheckpoint(
 
 /** Writes a checkpoint unless another writer has left a recent one. Returns the version of the latest. */
 export async function ensureCheckpoint(storage: DeepStorage, state: State): Promise<number> {
-  const { version } = state.head;
   const existing = await listCheckpoints(storage, 0);
   const latest = existing.at(-1)?.version ?? 0;
+  // The version and the tables are taken in one turn of the event loop, since commits may change `state` at any await.
+  const { version } = state.head;
   if (version - latest < checkpointInterval(state)) return latest;
-  await storage.write(numberedKey(CHECKPOINTS, version), [encodeLogObject("checkpoint", checkpointOf(state))]);
+  await storage.write(numberedKey(CHECKPOINTS, version), await encodeCheckpoint(checkpointOf(state)));
   await storage.delete(existing.slice(0, 1 - CHECKPOINTS_KEPT).map(({ key }) => key));
   return version;
 }

@@ -21,12 +21,15 @@ import {
   writeHead,
 } from "./log.ts";
 import { randomId } from "./segments.ts";
-import { applyDelta, type Delta, emptyState, NO_VERSION, type State, stateOf } from "./state.ts";
+import { applyDelta, type Delta, emptyState, itemCount, NO_VERSION, type State, stateOf } from "./state.ts";
 
 const stampOf = ({ key, bytes, modifiedAt }: NumberedObject): string => `${key} ${bytes} ${modifiedAt}`;
 
 /** Routine commits come several times a second, so they check the log and record its head only this often. */
 const ROUTINE_CHECK_MS = 10_000;
+
+/** A commit waits for the checkpoint of a state up to this size. A larger one would delay the commits behind it. */
+const MAX_AWAITED_CHECKPOINT_ITEMS = 10_000;
 
 export type Replica = ReturnType<typeof createReplica>;
 
@@ -36,6 +39,7 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
   let state: State = emptyState(randomId());
   let isProbed = false;
   let latestCheckpoint = 0;
+  let checkpointing: Promise<void> | undefined;
   /** The size and date of the last entry when it was last read. While they stay the same, it is not read again. */
   let headStamp = "";
   /** When this node last made a commit with every check. */
@@ -144,7 +148,12 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
   }
 
   async function checkpointIfDue(): Promise<void> {
-    if (state.head.version - latestCheckpoint < checkpointInterval(state)) return;
+    if (checkpointing || state.head.version - latestCheckpoint < checkpointInterval(state)) return;
+    checkpointing = writeCheckpoint().finally(() => (checkpointing = undefined));
+    if (itemCount(state) <= MAX_AWAITED_CHECKPOINT_ITEMS) await checkpointing;
+  }
+
+  async function writeCheckpoint(): Promise<void> {
     try {
       latestCheckpoint = await ensureCheckpoint(storage, state);
     } catch (error) {
@@ -158,6 +167,7 @@ export function createReplica(storage: DeepStorage, database: MetadataDatabase, 
       return state;
     },
     isCheckDue,
+    finishCheckpoint: async (): Promise<void> => checkpointing,
     load,
     catchUp,
     createLog,

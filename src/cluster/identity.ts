@@ -3,7 +3,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { serialize } from "node:v8";
-import { entryKey } from "../catalog/log.ts";
+import { statEntries } from "../catalog/log.ts";
 import { packageVersion } from "../core/package-files.ts";
 import type { Services } from "../node/services.ts";
 import { withStorage } from "../storage/deep/index.ts";
@@ -29,7 +29,7 @@ export async function nodeIdOf({ ownsDataDir }: Services, dataDir: string): Prom
  * behind one address, such as `localhost`. `clusterName` stands in for endpoints that all lead to one store.
  */
 export async function scopeOf({ catalog, deepStorage }: Services, clusterName: string | undefined): Promise<string> {
-  const [first] = await withStorage(deepStorage, (storage) => storage.list(entryKey(0)));
+  const [first] = await withStorage(deepStorage, (storage) => statEntries(storage, [0]));
   const place = [clusterName ?? deepStorage.endpoint ?? "", deepStorage.url].map((part) => part.replace(/\/+$/, ""));
   const createdAt = Math.floor((first?.modifiedAt ?? 0) / 1000);
   return digestOf(JSON.stringify([catalog.storeId, ...place, createdAt])).slice(0, 16);

@@ -111,7 +111,7 @@ async function start(config: Config, role: Role, logger: Logger, closers: Closer
     logger,
     defersLog: role === "dryRun",
   });
-  closers.push(() => catalog.close());
+  closers.push(() => catalog.finishCheckpoint().then(() => catalog.close()));
 
   const cacheDir = claim.isPrivate ? join(claim.dir, "cache") : cacheDirOf(config);
   const { maxBytes, concurrency, storage: fetching } = loaderTuning(config);

@@ -1,10 +1,14 @@
 // What keeps the catalog's cost level while streams commit by the thousand.
-import { expect, test } from "vitest";
+import { unpack } from "msgpackr";
+import { expect, test, vi } from "vitest";
+import { auditLog } from "../../src/catalog/audit.ts";
 import { decideErasure } from "../../src/catalog/erasure.ts";
 import type { Catalog } from "../../src/catalog/index.ts";
+import { encodeCheckpoint } from "../../src/catalog/log-format.ts";
 import { entryKey, listEntries, sampleEntries } from "../../src/catalog/log.ts";
 import { NO_COUNTS, producerSource } from "../../src/catalog/positions.ts";
 import { additionOf } from "../../src/catalog/publication.ts";
+import { checkpointOf } from "../../src/catalog/state.ts";
 import { decideSupervisor } from "../../src/catalog/supervisors.ts";
 import { openDeepStorage } from "../../src/storage/deep/index.ts";
 import { openNode, publish, segment } from "../support/catalogs.ts";
@@ -28,6 +32,8 @@ function stream(catalog: Catalog, id: string, producer = "p") {
     };
   });
 }
+
+const manySegments = (count: number) => Array.from({ length: count }, (_, i) => segment(`batch${i}`, i, i + 1));
 
 function counting() {
   const calls = { count: 0 };
@@ -70,11 +76,38 @@ test("the changes since a commit are found without reading the routine ones", as
 test("a large state is checkpointed less often", async () => {
   const storage = memoryStorage();
   const node = await openNode(storage);
-  const many = Array.from({ length: 3200 }, (_, i) => segment(`batch${i}`, i, i + 1));
-  await publish(node, many);
+  await publish(node, manySegments(3200));
   for (let i = 0; i < 150; i++) await stream(node, `streamed${i}`);
   expect((await storage.list("log/checkpoints/")).length).toBe(1);
   expect((await openNode(storage)).snapshot().rowCount("events")).toBe(2 * 3350);
+});
+
+test("the event loop turns while a checkpoint is encoded, and its parts make one MessagePack map", async () => {
+  const node = await openNode(memoryStorage());
+  await publish(node, manySegments(3000));
+  const checkpoint = checkpointOf(node.state());
+  let turns = 0;
+  const count = () => void (turns++, (next = setImmediate(count)));
+  let next = setImmediate(count);
+  const bytes = Buffer.concat(await encodeCheckpoint(checkpoint));
+  clearImmediate(next);
+  expect(turns).toBeGreaterThan(3);
+  const { head, schemas, segments } = checkpoint;
+  expect(unpack(bytes.subarray(12))).toEqual({ head, schemas, segments, appends: [], revisions: [], erasures: [], rules: [] });
+});
+
+test("commits go on while a large checkpoint is written, and do not get into it", async () => {
+  const storage = memoryStorage();
+  const node = await openNode(storage, { databaseFile: ":memory:" });
+  await publish(node, manySegments(10_000));
+  const write = vi.spyOn(storage, "write");
+  const checkpointWrites = () => write.mock.calls.filter(([key]) => key.startsWith("log/checkpoints/")).length;
+  // This store answers without a turn of the event loop, so the encoding cannot end before these commits do.
+  for (let i = 0; i < 400; i++) await stream(node, `streamed${i}`);
+  expect(checkpointWrites()).toBe(0);
+  await node.finishCheckpoint();
+  expect(checkpointWrites()).toBe(1);
+  expect(await auditLog(storage, 0, () => {})).toEqual({ entries: 402, checkpoints: 1, problems: [] });
 });
 
 test("only the oldest ids and producers are forgotten", async () => {
