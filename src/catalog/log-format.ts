@@ -206,7 +206,8 @@ const PAYLOAD_AT = 12;
 const MAP_32 = 0xdf;
 const ARRAY_32 = 0xdd;
 /** Packing this many of a checkpoint's items takes a few milliseconds. */
-const PIECES_PER_PART = 500;
+const ITEMS_PER_PART = 500;
+const LARGE_PART_BYTES = 16 << 10;
 
 const packr = new Packr({ useRecords: false, mapsAsObjects: true, int64AsType: "number" });
 
@@ -240,16 +241,20 @@ export function encodeLogObject<K extends Exclude<keyof Contents, "checkpoint">>
 const collectionStart = (marker: number, members: number): Buffer =>
   Buffer.concat([Buffer.of(marker), littleEndian(members).reverse()]);
 
-/** A checkpoint's MessagePack map, in pieces of at most one item. */
-function* checkpointPieces(head: Head, tables: [name: string, items: unknown[]][]): Generator<Buffer> {
-  yield* [collectionStart(MAP_32, 1 + tables.length), packr.pack("head"), packr.pack(head)];
+/** A checkpoint's MessagePack map, a few items at a time. */
+function* checkpointParts(head: Head, tables: [name: string, items: unknown[]][]): Generator<Buffer> {
+  yield Buffer.concat([collectionStart(MAP_32, 1 + tables.length), packr.pack("head"), packr.pack(head)]);
   for (const [name, items] of tables) {
-    yield* [packr.pack(name), collectionStart(ARRAY_32, items.length)];
-    for (const item of items) yield packr.pack(item);
+    yield Buffer.concat([packr.pack(name), collectionStart(ARRAY_32, items.length)]);
+    for (let at = 0; at < items.length; at += ITEMS_PER_PART) {
+      const some = items.slice(at, at + ITEMS_PER_PART);
+      // The items go without the start of their own array, which is one byte for up to 15 members and otherwise three.
+      yield packr.pack(some).subarray(some.length <= 15 ? 1 : 3);
+    }
   }
 }
 
-/** Gives the object in parts. A large checkpoint takes seconds, so the event loop gets a turn after each part. */
+/** Gives the object in parts. A large checkpoint takes seconds, so the event loop gets a turn after each large part. */
 export async function encodeCheckpoint({ head, ...all }: Checkpoint): Promise<Uint8Array[]> {
   // The later tables are left out when empty, so that a store which uses none of them stays in the first format.
   const tables = Object.entries(all).filter(([name, items]) => items.length > 0 || !LATER_TABLES.includes(name));
@@ -257,20 +262,11 @@ export async function encodeCheckpoint({ head, ...all }: Checkpoint): Promise<Ui
   const format = isLater ? FORMAT_WITH_LATER_TABLES : FORMAT_VERSION;
   const parts: Buffer[] = [];
   let checksum = crc32(littleEndian(format));
-  let pieces: Buffer[] = [];
-  function endPart(): void {
-    const part = Buffer.concat(pieces);
+  for (const part of checkpointParts(head, tables)) {
     parts.push(part);
-    [checksum, pieces] = [crc32(part, checksum), []];
+    checksum = crc32(part, checksum);
+    if (part.length >= LARGE_PART_BYTES) await setImmediate();
   }
-  for (const piece of checkpointPieces(head, tables)) {
-    if (pieces.length === PIECES_PER_PART) {
-      endPart();
-      await setImmediate();
-    }
-    pieces.push(piece);
-  }
-  endPart();
   return [preambleOf("checkpoint", format, checksum), ...parts];
 }
 
