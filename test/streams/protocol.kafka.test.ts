@@ -86,6 +86,16 @@ test("waits for a topic that does not exist yet, and then misses none of it", as
   expect(await numbersIn("unborn")).toEqual([1]);
 });
 
+test("asks the brokers about its own topic alone, and reads several objects on one line of a message", async () => {
+  kafka.addPartition("unrelated");
+  const withBraces = JSON.stringify({ time: "2025-03-01", n: 5, text: "} {", nested: { a: {} } });
+  kafka.addPartition("joined").append(messageOf(1) + messageOf(2), `${messageOf(3)} ${messageOf(4)}`, withBraces);
+  await start(supervisorSpec("joined", kafka.address));
+  await reached("joined", { 0: 3 });
+  expect(await numbersIn("joined")).toEqual([1, 2, 3, 4, 5]);
+  expect(kafka.describedTopics).not.toContain("unrelated");
+});
+
 test("keeps a bad message with its reason, and goes on", async () => {
   const partition = kafka.addPartition("sifted");
   partition.append(messageOf(1));

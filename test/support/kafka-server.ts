@@ -127,10 +127,12 @@ const ERRORS = { offsetOutOfRange: 1, unknownTopic: 3, unsupportedVersion: 35, a
 export async function startKafkaServer({ tls, login }: { tls?: TlsOptions; login?: [string, string] } = {}) {
   const topics = new Map<string, Partition[]>();
   const sockets = new Set<Socket>();
+  const describedTopics = new Set<string>();
 
   function metadata(read: Reader): Buffer {
     const node = array([int32(1)]);
     const described = (read.array(read.string) ?? [...topics.keys()]).map((name) => {
+      describedTopics.add(name);
       const partitions = (topics.get(name) ?? []).map((_, id) => join(int16(0), int32(id), int32(1), node, node));
       return join(int16(topics.has(name) ? 0 : ERRORS.unknownTopic), string(name), ZERO, array(partitions));
     });
@@ -222,6 +224,8 @@ export async function startKafkaServer({ tls, login }: { tls?: TlsOptions; login
   const { port } = server.address() as AddressInfo;
   return {
     address: `127.0.0.1:${port}`,
+    /** The topics whose metadata clients have been given. */
+    describedTopics,
     /** Adds a partition to the topic, which is made if it is new. */
     addPartition(topic: string): Partition {
       topics.set(topic, [...(topics.get(topic) ?? []), new Partition()]);

@@ -23,8 +23,8 @@ export type KafkaMessage = PartitionOffset & {
 export type Watermarks = { low: number; high: number };
 
 export type KafkaClient = {
-  /** Those of one topic, or of all. */
-  partitions(topic: string | undefined): Promise<TopicPartition[]>;
+  /** Those of the client's topic, or of all. */
+  partitions(): Promise<TopicPartition[]>;
   watermarks(partition: TopicPartition): Promise<Watermarks>;
   /** Reads these partitions from these offsets. */
   assign(offsets: PartitionOffset[]): void;
@@ -37,7 +37,7 @@ export type KafkaClient = {
 
 type Callback<T> = (error: Error | null, value: T) => void;
 type Metadata = { topics: { name: string; partitions: { id: number }[] }[] };
-type MetadataRequest = { topic?: string; allTopics?: boolean; timeout: number };
+type MetadataRequest = { topic?: string; allTopics: boolean; timeout: number };
 
 /** What Thaw uses of the package's `KafkaConsumer`. */
 type Consumer = EventEmitter & {
@@ -98,7 +98,10 @@ function inTurn<T>(call: (done: Callback<T>) => void): Promise<T> {
   return result;
 }
 
-export async function connectKafka(settings: ClientSettings): Promise<KafkaClient> {
+/** Without a `topic`, the client asks the brokers about all of them. */
+export async function connectKafka(settings: ClientSettings, topic: string | undefined): Promise<KafkaClient> {
+  // Unless `allTopics` is false, the package asks for the whole cluster's metadata even when a topic is named.
+  const request = { ...(topic && { topic }), allTopics: !topic, timeout: REQUEST_MS };
   // An offset that the broker lacks is an error, where the default would skip to the end.
   const consumer = new (loadKafkaLibrary().KafkaConsumer)(
     { ...DEFAULTS, ...settings },
@@ -116,11 +119,18 @@ export async function connectKafka(settings: ClientSettings): Promise<KafkaClien
   }
   const ask = <T>(call: (done: Callback<T>) => void): Promise<T> => inTurn(call).catch(explain);
 
-  await ask<Metadata>((done) => consumer.connect({ allTopics: false, timeout: REQUEST_MS }, done));
+  const close = (): Promise<void> => new Promise((resolve) => consumer.disconnect(() => resolve()));
+
+  try {
+    await ask<Metadata>((done) => consumer.connect(request, done));
+  } catch (error) {
+    // Native code holds on to a consumer until it is disconnected, even if it never connected.
+    await close();
+    throw error;
+  }
   consumer.setDefaultConsumeTimeout(0);
   return {
-    async partitions(topic) {
-      const request = { ...(topic ? { topic } : { allTopics: true }), timeout: REQUEST_MS };
+    async partitions() {
       const { topics } = await ask<Metadata>((done) => consumer.getMetadata(request, done));
       lastFailure = "";
       return topics.flatMap(({ name, partitions }) => partitions.map(({ id }) => ({ topic: name, partition: id })));
@@ -135,6 +145,6 @@ export async function connectKafka(settings: ClientSettings): Promise<KafkaClien
     poll: () =>
       promisify((done: Callback<KafkaMessage[]>) => consumer.consume(MESSAGES_PER_POLL, done))().catch(explain),
     positions: () => consumer.position().filter((own): own is PartitionOffset => own.offset !== undefined),
-    close: () => new Promise((resolve) => consumer.disconnect(() => resolve())),
+    close,
   };
 }

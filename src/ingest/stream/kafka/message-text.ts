@@ -8,7 +8,7 @@ import type { Value } from "../../../core/values.ts";
 import { DelimitedReader } from "../../input/delimited.ts";
 import type { InputFormat } from "../../input/formats.ts";
 import { asJsonLines } from "../../input/json-documents.ts";
-import { CLOSE_OBJECT, JsonLinesReader, NEWLINE, OPEN_OBJECT } from "../../input/json-lines.ts";
+import { CLOSE_OBJECT, JsonLinesReader, NEWLINE, OPEN_OBJECT, SPACE } from "../../input/json-lines.ts";
 import { InputRecord, type RowReader } from "../../input/record.ts";
 
 export type TextFormat = InputFormat<"json" | "csv" | "tsv">;
@@ -54,9 +54,20 @@ function delimitedRows(format: InputFormat<"csv" | "tsv">, bytes: Buffer): Field
   return rowsOf(new DelimitedReader(format, { bytes: Buffer.concat([bytes, LINE_BREAK]), columns: format.columns! }));
 }
 
+/** Whether the bytes can be a line as they are. A brace in a string may give a false no, which only costs time. */
+function isLoneObject(bytes: Buffer): boolean {
+  if (bytes[0] !== OPEN_OBJECT || bytes.at(-1) !== CLOSE_OBJECT || bytes.includes(NEWLINE)) return false;
+  for (let at = bytes.indexOf(CLOSE_OBJECT); at < bytes.length - 1; at = bytes.indexOf(CLOSE_OBJECT, at)) {
+    do at++;
+    while (bytes[at]! <= SPACE);
+    if (bytes[at] === OPEN_OBJECT) return false;
+  }
+  return true;
+}
+
 /** Each line starts with its opening brace. */
 function jsonLines(bytes: Buffer): Buffer[] {
-  if (bytes[0] === OPEN_OBJECT && bytes.at(-1) === CLOSE_OBJECT && !bytes.includes(NEWLINE)) return [bytes];
+  if (isLoneObject(bytes)) return [bytes];
   const text = asJsonLines(bytes.subarray(0, 3).equals(BYTE_ORDER_MARK) ? bytes.subarray(3) : bytes);
   const lines: Buffer[] = [];
   for (let start = 0, end; start < text.length; start = end + 1)

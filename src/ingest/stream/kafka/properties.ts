@@ -13,6 +13,13 @@ export type ConsumerProperties = { values: Map<string, string>; variables: Map<s
 type Property = { isSecret?: true; settings: (value: string, all: ReadonlyMap<string, string>) => ClientSettings };
 
 const named = (name: string): Property => ({ settings: (value) => ({ [name]: value }) });
+/** Letter case does not matter. */
+const oneOf = (name: string, choices: string[]): Property => ({
+  settings(value) {
+    if (choices.some((choice) => choice.toLowerCase() === value.toLowerCase())) return { [name]: value };
+    throw invalidInput(`${name}: expected one of ${choices.join(", ")}`);
+  },
+});
 const secret = (property: Property): Property => ({ ...property, isSecret: true });
 const sameNames = (...names: string[]) => Object.fromEntries(names.map((name) => [name, named(name)]));
 
@@ -44,9 +51,11 @@ function saslMechanism(value: string): ClientSettings {
 }
 
 const PROPERTIES: Record<string, Property> = {
-  ...sameNames("bootstrap.servers", "security.protocol", "isolation.level", "client.id", "client.rack", "group.id"),
+  ...sameNames("bootstrap.servers", "client.id", "client.rack", "group.id"),
   ...sameNames("fetch.min.bytes", "fetch.max.bytes", "max.partition.fetch.bytes", "sasl.username"),
   ...sameNames("ssl.ca.location", "ssl.ca.pem", "ssl.certificate.location", "ssl.certificate.pem", "ssl.key.location"),
+  "security.protocol": oneOf("security.protocol", ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]),
+  "isolation.level": oneOf("isolation.level", ["read_committed", "read_uncommitted"]),
   "fetch.max.wait.ms": named("fetch.wait.max.ms"),
   "sasl.mechanism": { settings: saslMechanism },
   "sasl.password": secret(named("sasl.password")),
@@ -97,6 +106,12 @@ function settingsOf(values: ReadonlyMap<string, string>): ClientSettings {
   return Object.assign({}, ...settings) as ClientSettings;
 }
 
+/** Without a mechanism, librdkafka would choose Kerberos, for which it runs a program. */
+function requireMechanism(values: ReadonlyMap<string, string>, isInEnvironment = false): void {
+  if (/^sasl/i.test(values.get("security.protocol") ?? "") && !values.has("sasl.mechanism") && !isInEnvironment)
+    throw invalidInput("security.protocol: SASL needs a sasl.mechanism of PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512");
+}
+
 export function parseConsumerProperties(input: unknown, path: string): ConsumerProperties {
   const { [PROVIDER]: provider } = readOptions(input, path, { [PROVIDER]: z.unknown().optional() }, { ignored: "any" });
   const variables = new Map(
@@ -119,6 +134,7 @@ export function parseConsumerProperties(input: unknown, path: string): ConsumerP
   }
   if (!values.get("bootstrap.servers") && !variables.has("bootstrap.servers"))
     throw invalidInput(`${path}: needs bootstrap.servers`);
+  requireMechanism(values, variables.has("sasl.mechanism"));
   // Refuses a bad value now, and not when a node first connects.
   settingsOf(values);
   return { values, variables };
@@ -131,5 +147,6 @@ export function clientSettings({ values, variables }: ConsumerProperties, env: N
     if (env[variable] === undefined) throw invalidInput(`${name}: the variable ${variable} is not set on this node`);
     all.set(name, env[variable]);
   }
+  requireMechanism(all);
   return settingsOf(all);
 }

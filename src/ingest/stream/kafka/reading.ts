@@ -19,7 +19,7 @@ export type ReadingParts = {
   onCommit: () => void;
 };
 
-/** Polling stops while this much is uncommitted. */
+/** Polling stops while this much is uncommitted on the node, so that supervisors that catch up leave room for other writers. */
 const MAX_PENDING_BYTES = 96 << 20;
 /** What a message costs in memory besides its value. */
 const MESSAGE_OVERHEAD_BYTES = 64;
@@ -65,8 +65,10 @@ export class Reading {
 
   /** Submits the messages that have arrived, and tells whether there were any. Throws if an earlier one was not committed. */
   async step(): Promise<boolean> {
-    const { client } = this.#parts;
-    while (this.#pendingBytes > MAX_PENDING_BYTES) await Promise.race(this.#pending);
+    const { client, hub } = this.#parts;
+    // The hub counts only the values of messages, which understates what many small ones take.
+    while (this.#pending.size > 0 && Math.max(this.#pendingBytes, hub.pendingBytes) > MAX_PENDING_BYTES)
+      await Promise.race(this.#pending);
     if (this.#failure) throw this.#failure.error;
     const messages = await client.poll();
     for (const own of groupBy(messages, partitionName).values()) this.#submit(own[0]!, own, own.at(-1)!.offset + 1);

@@ -42,7 +42,10 @@ export function statusOf(catalogState: State, record: SupervisorRecord, health: 
   // As in Druid, a partition of a lone topic goes by its number.
   const byLabel = (entries: Iterable<readonly [string, number]>): Record<string, number> =>
     Object.fromEntries(
-      Array.from(entries, ([name, value]) => [topic ? name.replace(new RegExp(`^${topic}:`), "") : name, value]),
+      Array.from(entries, ([name, value]) => [
+        topic && name.startsWith(`${topic}:`) ? name.slice(topic.length + 1) : name,
+        value,
+      ]),
     );
   // Offsets are committed more often than the brokers are asked.
   const latest = [...(health?.survey ?? [])].map(

@@ -38,8 +38,8 @@ const RECENT_ERRORS = 10;
 /** A failure to commit that has not come again after this many surveys is over, even if no message has shown that. */
 const FORGIVEN_AFTER_SURVEYS = 4;
 
-const connect = ({ properties }: SupervisorSpec): Promise<KafkaClient> =>
-  connectKafka(clientSettings(properties, process.env));
+const connect = ({ properties, topic }: SupervisorSpec): Promise<KafkaClient> =>
+  connectKafka(clientSettings(properties, process.env), topic);
 
 class Supervisor {
   readonly record: SupervisorRecord;

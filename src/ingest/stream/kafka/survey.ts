@@ -16,7 +16,7 @@ export const isPartitionName = (name: string): boolean => !name.startsWith("=");
 
 export async function takeSurvey(client: KafkaClient, spec: SupervisorSpec): Promise<Survey> {
   const survey = new Map<string, TopicPartition & Watermarks>();
-  for (const partition of await client.partitions(spec.topic))
+  for (const partition of await client.partitions())
     if (spec.readsTopic(partition.topic))
       survey.set(partitionName(partition), { ...partition, ...(await client.watermarks(partition)) });
   return survey;
