@@ -3,6 +3,7 @@ import { orDamage } from "../catalog/audit.ts";
 import type { Catalog } from "../catalog/index.ts";
 import { readLookup } from "../catalog/lookup-objects.ts";
 import { SEGMENTS, type SegmentRecord } from "../catalog/segments.ts";
+import { isVisible } from "../catalog/state.ts";
 import { ThawError } from "../core/errors.ts";
 import { formatInterval } from "../core/time/iso.ts";
 import { validate } from "../core/validation.ts";
@@ -29,6 +30,8 @@ function usedSegments(catalog: Catalog, { dataSource: only, interval }: VerifyRe
     return [...segments].map((segment) => ({ dataSource, segment }));
   });
 }
+
+const bytesOf = (used: readonly UsedSegment[]): number => used.reduce((sum, { segment }) => sum + segment.bytes, 0);
 
 /** Returns a function that says what the listing alone shows to be wrong with a segment, or null. */
 async function listingCheck(storage: DeepStorage): Promise<(segment: SegmentRecord) => string | null> {
@@ -62,23 +65,29 @@ export const verify: MaintenanceKind<VerifyRequest, VerifyReport, StoreServices>
 
   async run({ catalog, deepStorage }, request, options) {
     const { type, dryRun } = request;
-    await catalog.refresh();
+    const usedNow = () => catalog.refresh().then(() => usedSegments(catalog, request));
+    const atStart = await usedNow();
     const head = catalog.version();
-    const used = usedSegments(catalog, request);
-    const bytes = used.reduce((sum, { segment }) => sum + segment.bytes, 0);
-    if (dryRun) return { type, dryRun, logEntries: head + 1, segments: used.length, bytes };
+    if (dryRun) return { type, dryRun, logEntries: head + 1, segments: atStart.length, bytes: bytesOf(atStart) };
 
-    const checkListed = await withStorage(deepStorage, listingCheck);
     return withInspector(deepStorage, options, async (inspect) => {
       const { entries, problems } = await inspect("checkLog", head);
+      // A long log takes hours to read, in which a stream's segments are merged and erased.
+      const used = await usedNow();
+      const bytes = bytesOf(used);
+      const checkListed = await withStorage(deepStorage, listingCheck);
       let done = 0;
       const found = await mapConcurrently(used, options.threads * TASKS_PER_THREAD, async ({ dataSource, segment }) => {
         const problem = checkListed(segment) ?? (await inspect("checkSegment", segment));
         options.onProgress((done += segment.bytes), bytes);
         if (problem === null) return [];
-        return [`${problem} (${JSON.stringify(dataSource)}, ${formatInterval(segment.interval)})`];
+        return [{ segment, text: `${problem} (${JSON.stringify(dataSource)}, ${formatInterval(segment.interval)})` }];
       });
-      const all = [...problems, ...found.flat()];
+      // A segment that has gone out of use meanwhile may have been erased, which is no damage.
+      const damaged = await catalog.inspect(({ segments }) =>
+        found.flat().filter(({ segment }) => segments.get(segment.id)?.spans.some(isVisible)),
+      );
+      const all = [...problems, ...damaged.map(({ text }) => text)];
       if (request.dataSource === undefined)
         all.push(...(await withStorage(deepStorage, (storage) => lookupProblems(storage, catalog))));
       if (all.length > 0) throw damageFound(all);

@@ -4,11 +4,15 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Thaw } from "../../src/index.ts";
 import { dueMerges, type Pace } from "../../src/maintenance/automatic/merge-plan.ts";
+import { verify } from "../../src/maintenance/verify.ts";
+import { openDeepStorage } from "../../src/storage/deep/index.ts";
+import { openNode } from "../support/catalogs.ts";
 import { until } from "../support/cluster.ts";
 import { serveThaw } from "../support/connect.ts";
 import { clientOf } from "../support/daemon.ts";
 import { temporaryFolder } from "../support/folders.ts";
 import { jsonLines, query } from "../support/thaw.ts";
+import { OPTIONS } from "../support/upkeep.ts";
 
 const times = (count: number, rows: number) => Array<number>(count).fill(rows);
 
@@ -55,17 +59,29 @@ test("streamed segments are merged and erased, no answer changes, and then nothi
   const hourly = { queryType: "timeseries", dataSource: "merged", intervals: ["2025/2026"], granularity: "hour" };
   const counts = async () =>
     (await query(thaw, { ...hourly, aggregations: [{ type: "count", name: "n" }] })).rows.map(({ result }) => result.n);
-  const hours = Array.from({ length: 12 }, (_, i) => 2 * i);
+  // With a twelfth row, a merge of the first eleven would be too large to be rewritten for it.
+  const hours = Array.from({ length: 11 }, (_, i) => 2 * i);
   for (const [i, hour] of hours.entries()) {
     await commitEach("merged", [[rowAt(1, hour)]]);
     expect(await counts()).toEqual(Array.from({ length: 2 * i + 1 }, (_, own) => 1 - (own % 2)));
   }
   await until(() => objectsOf("merged") === 1 && daemon.runtime.services.catalog.state().replacements.size === 0);
-  expect(await counts()).toEqual(Array.from({ length: 23 }, (_, own) => 1 - (own % 2)));
+  expect(await counts()).toEqual(Array.from({ length: 21 }, (_, own) => 1 - (own % 2)));
   const { commit } = await thaw.status();
   await new Promise((resolve) => setTimeout(resolve, 500));
   expect((await thaw.status()).commit).toBe(commit);
   expect(await thaw.submit({ type: "verify" }).result).toMatchObject({ segments: 1 });
+});
+
+test("verify does not take a segment that is merged and erased while it runs for damage", async () => {
+  await commitEach("checked", [[rowAt(1, 1)]]);
+  const catalog = await openNode(await openDeepStorage({ url }));
+  const merge = () => commitEach("checked", [[rowAt(1, 2)]]).then(() => until(() => objectsOf("checked") === 1));
+  // A merge comes each time that verify has looked for the latest segments.
+  const refresh = () => catalog.refresh().then(merge);
+  const services: any = { catalog: { ...catalog, refresh }, deepStorage: { url } };
+  const request = verify.parse({ type: "verify", dataSource: "checked" });
+  expect(await verify.run(services, request, OPTIONS)).toMatchObject({ segments: 1 });
 });
 
 test("what a user dropped outlasts the merge and the grace period, and can be restored", async () => {
