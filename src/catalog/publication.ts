@@ -34,6 +34,14 @@ export function checkName(field: string, name: string): void {
   if (name === "" || !name.isWellFormed()) throw invalidInput(`${field}: must be valid Unicode, and not empty`);
 }
 
+/**
+ * An automatic compaction changes no rows, so a replace need not conflict with it. That holds only while the state has the
+ * segments that it replaced, which tell whether any of their rows are newer than the replace.
+ */
+function isTraceableCompaction({ replacements, segments }: State, version: number): boolean {
+  return replacements.get(String(version))?.segments.every((id) => segments.has(id)) ?? false;
+}
+
 function descriptorsToRemove(state: State, { dataSource, replace, startedAt }: Publication): StoredDescriptor[] {
   const intervals = condense(replace);
   const remove: StoredDescriptor[] = [];
@@ -41,12 +49,14 @@ function descriptorsToRemove(state: State, { dataSource, replace, startedAt }: P
   for (const history of historiesOf(state, dataSource)) {
     for (const span of history.spans) {
       for (const overlap of partsIn(span, intervals)) {
-        const changedIn = span.removedIn ?? span.addedIn;
-        if (changedIn > startedAt) {
+        const changedIn = [span.removedIn, span.addedIn].find(
+          (version) => version !== null && version > startedAt && !isTraceableCompaction(state, version),
+        );
+        if (changedIn) {
           throw new ThawError(
             "conflict",
             `Cannot replace ${formatInterval(overlap)} of ${JSON.stringify(dataSource)}: commit ${changedIn} ` +
-              `${isVisible(span) ? "added" : "removed"} rows there after this job began. Nothing was published; ` +
+              `${changedIn === span.addedIn ? "added" : "removed"} rows there after this job began. Nothing was published; ` +
               "run the job again to replace what is there now",
           );
         }

@@ -10,8 +10,9 @@ import { NO_COUNTS, producerSource } from "../../src/catalog/positions.ts";
 import { additionOf } from "../../src/catalog/publication.ts";
 import { checkpointOf } from "../../src/catalog/state.ts";
 import { decideSupervisor } from "../../src/catalog/supervisors.ts";
+import { ETERNITY } from "../../src/core/interval.ts";
 import { openDeepStorage } from "../../src/storage/deep/index.ts";
-import { openNode, publish, segment } from "../support/catalogs.ts";
+import { openNode, publish, publishRewrite, segment, visible } from "../support/catalogs.ts";
 import { temporaryFolder } from "../support/folders.ts";
 import { memoryStorage } from "../support/memory-storage.ts";
 
@@ -93,7 +94,15 @@ test("the event loop turns while a checkpoint is encoded, and its parts make one
   clearImmediate(next);
   expect(turns).toBeGreaterThan(3);
   const { head, schemas, segments } = checkpoint;
-  expect(unpack(bytes.subarray(12))).toEqual({ head, schemas, segments, appends: [], revisions: [], erasures: [], rules: [] });
+  expect(unpack(bytes.subarray(12))).toEqual({
+    head,
+    schemas,
+    segments,
+    appends: [],
+    revisions: [],
+    erasures: [],
+    rules: [],
+  });
 });
 
 test("commits go on while a large checkpoint is written, and do not get into it", async () => {
@@ -119,6 +128,32 @@ test("only the oldest ids and producers are forgotten", async () => {
   const { appends, positions } = (await openNode(storage)).state();
   expect(Array.from(appends.values(), ({ appendId }) => appendId)).toEqual(["b", "c"]);
   expect(Array.from(positions.values(), ({ source }) => source)).toEqual(["producer:p", "producer:r"]);
+});
+
+test("a replace passes over an automatic compaction, but not over rows that came after it began", async () => {
+  const node = await openNode(memoryStorage());
+  const compact = (id: string) =>
+    publishRewrite(node, {
+      kind: "compact",
+      isAutomatic: true,
+      dataSource: "events",
+      remove: node.descriptors("events", [ETERNITY]),
+      add: [segment(id, 0, 1)],
+      startedAt: node.version(),
+    });
+  const replace = (id: string, startedAt: number) =>
+    publish(node, [segment(id, 0, 1)], { replace: [{ start: 0, end: 1 }], startedAt });
+
+  for (const id of ["a", "b"]) await stream(node, id);
+  await compact("ab");
+  await replace("new", 2);
+  expect(visible(node)).toEqual(["new 0-1"]);
+
+  await stream(node, "late");
+  await compact("all");
+  await expect(replace("refused", 4)).rejects.toThrow("commit 5 added rows");
+  await node.amend((state) => decideErasure(state, [...state.replacements.values()]));
+  await expect(replace("refused", 4)).rejects.toThrow("commit 6 added rows");
 });
 
 test("another node reads a supervisor back, from its entry and from a checkpoint", async () => {
