@@ -10,7 +10,7 @@ const cluster = await useCluster(10_000);
 const compactionsOf = async (node: Node) =>
   metricsIn(await text(await node.send("GET", "/metrics"))).get("thaw_compactions_total")!;
 
-test("one node compacts a datasource and one vacuums, and the other takes both over", async () => {
+test("one node compacts a datasource and one vacuums, and the one that stays does both", async () => {
   const config = { stream: { commitMs: 0, quietMs: 1000 }, maintenance: { vacuumEveryMs: 200 } };
   const nodes = await Promise.all([cluster.start(config), cluster.start(config)]);
   await untilTogether(nodes);
