@@ -37,6 +37,7 @@ describe("a subquery skips the rows that do not ask for it", () => {
     [byCustomer(`CASE id WHEN 1 THEN 0 ELSE ${ORDER} END`), [0, 12, 13, null]],
     [byCustomer(`CASE WHEN ${ORDERS} = 1 THEN ${ORDER} ELSE -1 END`), [-1, 12, 13, -1]],
     [byCustomer(`NULLIF(CASE WHEN id > 1 THEN ${ORDER} END, 12)`), [null, null, 13, null]],
+    [byCustomer(`CASE WHEN id > 1 THEN ${ORDER} END IN (SELECT 12)`), [null, true, false, null]],
     [byCustomer(`COALESCE(CASE WHEN id = 1 THEN 0 END, ${ORDER})`), [0, 12, 13, null]],
     [byCustomer(`SUM(CASE WHEN id > 1 THEN ${ORDER} END) OVER ()`), [25, 25, 25, 25]],
     [byCustomer("CASE WHEN id > 1 THEN (SELECT DISTINCT qty FROM o WHERE customer = c.id) END"), [null, 3, 6, null]],

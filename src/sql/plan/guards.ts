@@ -7,8 +7,10 @@ import { anyOf, call } from "../../expression/build.ts";
 import { guarded } from "../../plan/decorrelate.ts";
 import { exprsIn, type Plan } from "../../plan/logical.ts";
 
-/** The conditions, to be tested in turn, under any of which the call leaves an argument uncomputed. */
-function skipsOf({ name, args }: Expr<"call">, index: number): Expr[] {
+/** The conditions, to be tested in turn, under any of which the expression leaves an argument uncomputed. */
+function skipsOf(expr: Expr, index: number): Expr[] {
+  if (expr.kind !== "call") return [];
+  const { name, args } = expr;
   if (name === "nvl" || name === "coalesce")
     return args.slice(0, index).map((arg) => call("notnull", "BOOLEAN", [arg]));
   if (name !== "case_searched") return [];
@@ -25,7 +27,7 @@ export function guardsIn(exprs: readonly Expr[], isWanted: (id: string) => boole
   const skipsAtEachUse = new Map<string, Expr[][]>();
   function visit(expr: Expr, skips: Expr[]): void {
     const ids = exprColumns(expr).filter(isWanted);
-    if (expr.kind === "call" && ids.length > 0)
+    if ("args" in expr && ids.length > 0)
       for (const [index, arg] of expr.args.entries()) visit(arg, [...skips, ...skipsOf(expr, index)]);
     else for (const id of ids) skipsAtEachUse.set(id, [...(skipsAtEachUse.get(id) ?? []), skips]);
   }
