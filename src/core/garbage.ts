@@ -6,8 +6,10 @@ import { runInNewContext } from "node:vm";
 /** Collecting more often than for this much would take longer than the work that makes the garbage. */
 export const MIN_GARBAGE_BYTES = 8 * 2 ** 20;
 
-let collector: (() => void) | undefined;
-/** The least that has been in use since the last collection. */
+type Collector = (options?: { type: "minor" }) => void;
+
+let collector: Collector | undefined;
+/** The least that has been in use since the last full collection. */
 let liveBytes = Infinity;
 
 function bytesInUse(): number {
@@ -15,19 +17,28 @@ function bytesInUse(): number {
   return heap + buffers;
 }
 
-export function collectGarbage(): void {
+function collect(...options: Parameters<Collector>): void {
   // Only a context that is made while the flag is set has the function, and another thread may clear it meanwhile.
   while (!collector) {
     setFlagsFromString("--expose-gc");
-    collector = runInNewContext("globalThis.gc") as typeof collector;
+    collector = runInNewContext("globalThis.gc") as Collector | undefined;
     setFlagsFromString("--no-expose-gc");
   }
-  collector();
+  collector(...options);
+}
+
+export function collectGarbage(): void {
+  collect();
   liveBytes = bytesInUse();
 }
 
 export function collectGarbageAbove(bytes: number): void {
-  const used = bytesInUse();
-  liveBytes = Math.min(liveBytes, used);
-  if (used - liveBytes > Math.max(bytes, MIN_GARBAGE_BYTES)) collectGarbage();
+  const allowed = Math.max(bytes, MIN_GARBAGE_BYTES);
+  liveBytes = Math.min(liveBytes, bytesInUse());
+  if (bytesInUse() - liveBytes <= allowed) return;
+  // A full collection takes many times as long as a minor one, and throws compiled code away. The buffers that a minor
+  // one finds dead are counted as freed only by the next.
+  collect({ type: "minor" });
+  collect({ type: "minor" });
+  if (bytesInUse() - liveBytes > allowed) collectGarbage();
 }

@@ -33,6 +33,10 @@ export async function* loadsOf(
   if (inputs.length > 0) yield { inputs, position, isAll: position === 0 };
 }
 
+/** Partitioning needs little working memory, and small loads would leave it a great many tiny batches. */
+export const loadsToPartition = (execution: Execution, refs: AsyncIterable<BatchRef> | BatchRef[]) =>
+  loadsOf(execution, refs, Infinity, Math.min(MAX_LOAD_BYTES, execution.memory.shares.taskBytes));
+
 export const stepsOf = ({ filter, virtualColumns, context }: Stage): RowSteps => ({ filter, virtualColumns, context });
 
 /** For a sink of rows in no other order than they come in. */

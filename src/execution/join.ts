@@ -9,7 +9,7 @@ import { rowsSink, type InlineProbe, type ProbingSink } from "../engine/join/inl
 import { canMultiply, type Probing, type SidePartitioning } from "../engine/join/probe.ts";
 import { withKeyFilters } from "../plan/key-filters.ts";
 import { dropsUnmatched, type Join, type Sink, type Stage, type StageSource } from "../plan/stage.ts";
-import { collectRefs, expandLoads, loadsOf, stepsOf } from "./exchange.ts";
+import { collectRefs, expandLoads, loadsOf, loadsToPartition, stepsOf } from "./exchange.ts";
 import { eachAhead, Execution, mapAhead } from "./execution.ts";
 import type { ResultChunk } from "./finish.ts";
 import { inLoads } from "./memory.ts";
@@ -40,7 +40,7 @@ function roomForTable({ memory: { shares, reservedBytes }, services }: Execution
 
 async function partitions(execution: Execution, partitioning: SidePartitioning, rows: Rows): Promise<BatchRef[][]> {
   const all = indexesBelow(partitioning.parts).map((): BatchRef[] => []);
-  await eachAhead(execution, loadsOf(execution, rows), async ({ inputs }) => {
+  await eachAhead(execution, loadsToPartition(execution, rows), async ({ inputs }) => {
     for (const ref of (await execution.run("partitionSide", { ...partitioning, inputs })).outputs)
       all[ref.partition!]!.push(ref);
   });

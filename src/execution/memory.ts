@@ -19,11 +19,14 @@ export type MemoryLimits = { maxTotalMemory: number; maxQueryMemory: number; thr
 
 /** A byte of data costs the process about this many, with uncollected garbage and what the allocator keeps of freed memory. */
 const RESIDENT_SIZE = 3;
+/** The threads' heaps and compiled code grow by about this much under load, which leaves less for batches that wait. */
+const HEAP_GROWTH_BYTES = 64 * MiB;
 /** Holding less than this saves little beside the threads' own heaps, and only spills more. */
 const MIN_DATA_BYTES = 32 * MiB;
 
 function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
-  const dataBytes = Math.max(budget / RESIDENT_SIZE, Math.min(budget, MIN_DATA_BYTES));
+  const leastBytes = Math.min(budget, MIN_DATA_BYTES);
+  const dataBytes = Math.max(budget / RESIDENT_SIZE, leastBytes);
   const perTask = Math.min(dataBytes / 2 / threads, arenaBytes);
   // Beyond these sizes a task only gets slower for each row, as its tables outgrow the processor's caches.
   const taskBytes = Math.min(perTask / WORKING_SIZE, 32 * MiB);
@@ -35,7 +38,7 @@ function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
     taskBytes,
     mergeAtBytes,
     partitionAboveBytes: Math.min(mergeAtBytes / 2, MiB),
-    heldBytes: dataBytes / 2,
+    heldBytes: Math.max(dataBytes / 2 - HEAP_GROWTH_BYTES / RESIDENT_SIZE, leastBytes / 2),
     budget,
   };
 }

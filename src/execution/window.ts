@@ -8,7 +8,7 @@ import type { ChunkSummary } from "../engine/window/chunks.ts";
 import { levelOf } from "../engine/window/frames.ts";
 import type { Sink, SortKey, Stage, StageSource, WindowStep } from "../plan/stage.ts";
 import type { WindowCall } from "../plan/window.ts";
-import { collectRefs, loadsOf, mergeExchange, type Load } from "./exchange.ts";
+import { collectRefs, loadsOf, loadsToPartition, mergeExchange, type Load } from "./exchange.ts";
 import { Execution, mapAhead } from "./execution.ts";
 import type { RunStage } from "./join.ts";
 import { inLoads } from "./memory.ts";
@@ -92,7 +92,7 @@ async function* wholePartitions(
     !isUseful || (isAll && totalBytes(inputs) < SMALL_BYTES)
       ? inputs
       : (await execution.run("partitionWindow", { window, inputs })).outputs;
-  const loads = loadsOf(execution, rows, Infinity, window.maxRank < Infinity ? taskBytes / 2 : undefined);
+  const loads = window.maxRank < Infinity ? loadsOf(execution, rows, Infinity, taskBytes / 2) : loadsToPartition(execution, rows);
   for await (const refs of mapAhead(execution, loads, execution.services.processing.threads, partition))
     for (const ref of refs) groups[(isUseful && ref.partition) || 0]!.push(ref);
 
