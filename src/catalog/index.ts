@@ -172,7 +172,13 @@ export async function openCatalog(options: CatalogOptions): Promise<Catalog> {
     return commitDecision(replica, decide);
   }
 
-  const refresh = (): Promise<void> => inTurn(catchUp);
+  /** Callers share a look at the log that has not begun, since it sees all that was committed before they asked. */
+  let nextRefresh: Promise<void> | undefined;
+  const refresh = (): Promise<void> =>
+    (nextRefresh ??= inTurn(() => {
+      nextRefresh = undefined;
+      return catchUp();
+    }));
   const inspect: Catalog["inspect"] = (read) => inTurn(() => catchUp().then(() => read(replica.state)));
   const amend: Catalog["amend"] = (decide, options) =>
     options?.dryRun

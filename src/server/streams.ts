@@ -4,6 +4,7 @@ import { invalidInput } from "../core/errors.ts";
 import { parseJson } from "../core/json.ts";
 import { atField } from "../core/validation.ts";
 import type { RowsRequest } from "../ingest/stream/rows.ts";
+import { discardBuffers } from "../kernels/discard.ts";
 import {
   autoCompactionConfigs,
   noConfig,
@@ -40,8 +41,13 @@ function rowRoutes(app: FastifyInstance, runtime: Runtime): void {
     `${DATA_SOURCE}/rows`,
     // An overloaded node refuses before it reads the body.
     { preParsing: async ({ headers }) => runtime.streams.hub.requireRoom(Number(headers["content-length"] ?? 0)) },
-    ({ params, body, query }) =>
-      runtime.writeRows(params.name, (body as Buffer | undefined) ?? Buffer.alloc(0), rowsRequestOf(query)),
+    async ({ params, body, query }) => {
+      const rows = (body as Buffer | undefined) ?? Buffer.alloc(0);
+      const report = await runtime.writeRows(params.name, rows, rowsRequestOf(query));
+      // A small body shares its memory with other buffers.
+      if (rows.length > Buffer.poolSize) discardBuffers([rows.buffer as ArrayBuffer]);
+      return report;
+    },
   );
   app.get<ByName>(`${DATA_SOURCE}/rejected`, WRITERS_ONLY, ({ params }) => runtime.supervisors.rejected(params.name));
 }

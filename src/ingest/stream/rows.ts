@@ -9,6 +9,7 @@ import { asBuffer } from "../../core/batch.ts";
 import { invalidInput, resourceLimit, ThawError } from "../../core/errors.ts";
 import { stringifyJson } from "../../core/json.ts";
 import { validate } from "../../core/validation.ts";
+import { discardBuffers } from "../../kernels/discard.ts";
 import type { ParsedRequest } from "../guess/request.ts";
 import { takeSample } from "../guess/sample.ts";
 import { taskFromSample } from "../guess/task.ts";
@@ -53,13 +54,14 @@ export type RowsReport = {
 const SAMPLE_BYTES = 64 << 10;
 const REMEMBERED_SPECS = 1000;
 const JSON_TEXT = { encoding: "auto", assumeNewlineDelimited: false };
-const NEVER = new AbortController().signal;
+/** One signal for all requests would have so many listeners that Node warns of a leak. */
+const neverAborted = (): AbortSignal => new AbortController().signal;
 
 /** JSON lines, however the body is compressed, encoded or laid out. `lineNumbers` is empty if they are its own lines. */
 async function linesOf(body: Uint8Array): Promise<{ bytes: Buffer; lineNumbers: number[] }> {
   const [parts, lineNumbers] = [[] as Uint8Array[], [] as number[][]];
   let total = 0;
-  const reading = { splitBytes: MAX_ROW_BYTES / 2, signal: NEVER, onRead() {} };
+  const reading = { splitBytes: MAX_ROW_BYTES / 2, signal: neverAborted(), onRead() {} };
   for await (const split of jsonSplits(JSON_TEXT, bytesInput("the body", body), reading)) {
     if ((total += split.bytes.length) > MAX_ROW_BYTES)
       throw resourceLimit(`the rows of one request are over the limit of ${MAX_ROW_BYTES >> 20} MiB`);
@@ -77,7 +79,7 @@ async function guessSpec(catalog: Catalog, request: ParsedRequest, lines: Buffer
   const sample = await takeSample(
     [head],
     { ...request, maxParseExceptions: Infinity },
-    NEVER,
+    neverAborted(),
     existing.parseHints.timeColumn,
   );
   const { task } = taskFromSample(sample, request, existing, { type: "inline", data: " " });
@@ -142,6 +144,8 @@ export function rowWriting(catalog: Catalog, hub: StreamHub): WriteRows {
           };
     hub.requireRoom(bytes.length);
     const receipt = await hub.submit(spec, payload, advance);
+    // Left to the collector, every few requests would set off a full collection.
+    discardBuffers([bytes.buffer as ArrayBuffer]);
 
     const bad = receipt.rejections.map(({ line, reason }) => ({ line: lineNumbers[line - 1] ?? line, reason }));
     if (receipt.rows > 0) specs.set(key, spec);
