@@ -57,10 +57,7 @@ export class BlockCache {
     this.#entries.get(entry.path)!.set(entry.offset, entry);
     this.#candidates.add(entry);
     this.#candidateBytes += entry.bytes;
-    for (const oldest of this.#candidates) {
-      if (this.#candidateBytes <= this.#end - this.#start) break;
-      this.#remove(oldest);
-    }
+    while (this.#candidateBytes > this.#end - this.#start) this.#remove(this.#candidates.values().next().value!);
   }
 
   #admit(entry: Entry, readTo: (address: Ptr) => void): void {

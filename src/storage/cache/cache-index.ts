@@ -175,10 +175,12 @@ export class CacheIndex {
     }
     this.#protected.add(entry);
     this.#protectedBytes += entry.bytes;
+    // Finding a Set's first element means passing all that were deleted before it, so it is done only when needed.
+    if (this.#protectedBytes <= this.capacity / 2) return;
     for (const oldest of this.#protected) {
-      if (this.#protectedBytes <= this.capacity / 2) break;
       this.#unlist(oldest);
       this.#probation.add(oldest);
+      if (this.#protectedBytes <= this.capacity / 2) return;
     }
   }
 
