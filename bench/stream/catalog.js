@@ -1,6 +1,6 @@
 // A commit and the one-day query after it, in a small catalog and in a large one. The store is a local folder, so that its
 // delay hides nothing. Only the queried day's segments have objects; the others are records of earlier hours.
-import { encodeLogObject } from "../../dist/src/catalog/log-format.js";
+import { encodeCheckpoint } from "../../dist/src/catalog/log-format.js";
 import { decidePublication } from "../../dist/src/catalog/publication.js";
 import { newSegmentIdentity } from "../../dist/src/catalog/segments.js";
 import { checkpointOf } from "../../dist/src/catalog/state.js";
@@ -48,7 +48,7 @@ const withCatalog = (segments, work) =>
     const commits = [() => thenQuery(() => post("events", JSON.stringify(row))), () => thenQuery(append)];
     return work({
       commits,
-      encode: () => encodeLogObject("checkpoint", checkpointOf(runtime.services.catalog.state())),
+      encode: async () => Buffer.concat(await encodeCheckpoint(checkpointOf(runtime.services.catalog.state()))),
     });
   });
 

@@ -196,7 +196,7 @@ export class RowWriter extends Writable {
 
   async #commit(rows: Row[], producer: Producer): Promise<void> {
     const body = Buffer.from(rows.map(({ line }) => line).join(""));
-    const deadline = Date.now() + this.#retryMs;
+    let deadline: number | undefined;
     for (let delay = FIRST_RETRY_MS; !this.destroyed; delay = Math.min(2 * delay, LONGEST_RETRY_MS)) {
       const outcome = await this.#send(body, producer).catch(asThawError);
       if (!(outcome instanceof Error)) {
@@ -207,6 +207,8 @@ export class RowWriter extends Writable {
         }
         return;
       }
+      // It counts from the first failure, which a stalled request takes long to become.
+      deadline ??= Date.now() + this.#retryMs;
       if (!TRANSIENT.includes(outcome.code) || Date.now() + delay > deadline) throw outcome;
       await sleep(delay);
     }

@@ -92,7 +92,8 @@ async function* wholePartitions(
     !isUseful || (isAll && totalBytes(inputs) < SMALL_BYTES)
       ? inputs
       : (await execution.run("partitionWindow", { window, inputs })).outputs;
-  const loads = window.maxRank < Infinity ? loadsOf(execution, rows, Infinity, taskBytes / 2) : loadsToPartition(execution, rows);
+  const loads =
+    window.maxRank < Infinity ? loadsOf(execution, rows, Infinity, taskBytes / 2) : loadsToPartition(execution, rows);
   for await (const refs of mapAhead(execution, loads, execution.services.processing.threads, partition))
     for (const ref of refs) groups[(isUseful && ref.partition) || 0]!.push(ref);
 

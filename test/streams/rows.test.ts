@@ -215,6 +215,29 @@ describe("a connected writer", () => {
   });
 });
 
+test("a retry is told of the bad rows that the first answer named", async () => {
+  const send = () =>
+    post(
+      "retried",
+      [
+        { time, n: 1 },
+        { time: "soon", n: 2 },
+      ],
+      "?badRows=keep&producer=p&sequence=0",
+    );
+  expect(await send()).toMatchObject({ body: { duplicate: false, badRows: [{ line: 2 }] } });
+  expect(await send()).toMatchObject({ body: { duplicate: true, badRows: [{ line: 2 }] } });
+  expect(await column("retried")).toEqual([1]);
+  expect(await http.get("/thaw/v1/datasources/retried/rejected")).toMatchObject([{ value: expect.stringContaining("soon") }]);
+});
+
+test("the rows after a drop settle their own time column and types", async () => {
+  await post("dropped", numbered(1));
+  await thaw.submit({ type: "drop", dataSource: "dropped" }).result;
+  expect(await post("dropped", [{ ts: time, n: "one" }])).toMatchObject({ status: 200 });
+  expect(await column("dropped")).toEqual(["one"]);
+});
+
 test("a local writer is a stream that pushes back, and closing Thaw drains it", async () => {
   const config = { dataDir: temporaryFolder(), stream: { commitMs: 0 } };
   const first = await openThaw(config);

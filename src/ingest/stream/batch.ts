@@ -40,7 +40,7 @@ export type BatchServices = {
 };
 
 /** `fixed` names the columns that the batch must not widen. */
-export type Batch = { spec: StreamSpec; submissions: Submission[]; fixed: ReadonlySet<string> };
+export type Batch<Entry = Submission> = { spec: StreamSpec; submissions: Entry[]; fixed: ReadonlySet<string> };
 
 type Built = BuiltBatch & { startedAt: number };
 
@@ -51,7 +51,11 @@ export const duplicateReceipt = (version: number): Receipt => ({
   isDuplicate: true,
 });
 
-export async function build(services: BatchServices, { spec, submissions, fixed }: Batch): Promise<Built> {
+export async function build(
+  services: BatchServices,
+  { spec, submissions, fixed }: Batch<Pick<Submission, "payload">>,
+  { dryRun = false } = {},
+): Promise<Built> {
   const { catalog } = services;
   const { dataSource } = spec.jobSpec;
   const startedAt = catalog.version();
@@ -61,6 +65,7 @@ export async function build(services: BatchServices, { spec, submissions, fixed 
     messageFormat: spec.messageFormat,
     payloads: submissions.map(({ payload }) => payload),
     rejectedKey: newRejectedKey(dataSource),
+    dryRun,
   });
   return { ...built, startedAt };
 }

@@ -24,6 +24,8 @@ export type BatchInput = {
   file: string;
   /** The object that the rejected messages go to, if there are any. */
   rejectedKey: string;
+  /** Only the outcomes are wanted. */
+  dryRun: boolean;
 };
 
 export type PayloadOutcome = PositionCounts & { rejections: Rejection[] };
@@ -62,6 +64,11 @@ export async function buildBatch({ deepStorage }: ThreadContext, input: BatchInp
   const texts = payloads.map((payload) => new PayloadLines(payload, messageFormat));
   try {
     const parsed = parseGoodRows(input.jobSpec, texts, file);
+    const outcomes = texts.map(({ rejections, empty }, i) => {
+      const { rows, skipped } = parsed.payloadCounts[i]!;
+      return { rows, skipped: skipped + empty, rejected: rejections.size, rejections: [...rejections.values()] };
+    });
+    if (input.dryRun) return { segments: [], keys: [], outcomes };
     const built = segmentsOf(parsed);
     const objects = built.map(({ segment: { key }, parts }) => ({ key, parts }));
     const kept = texts
@@ -70,10 +77,6 @@ export async function buildBatch({ deepStorage }: ThreadContext, input: BatchInp
     if (kept.length > 0) objects.push({ key: rejectedKey, parts: [Buffer.concat(kept)] });
     const storage = await storageFor(deepStorage);
     await mapConcurrently(objects, CONCURRENT_UPLOADS, ({ key, parts }) => storage.write(key, parts));
-    const outcomes = texts.map(({ rejections, empty }, i) => {
-      const { rows, skipped } = parsed.payloadCounts[i]!;
-      return { rows, skipped: skipped + empty, rejected: rejections.size, rejections: [...rejections.values()] };
-    });
     return { segments: built.map(({ segment }) => segment), keys: objects.map(({ key }) => key), outcomes };
   } finally {
     discardBuffers([...new Set(payloads.map(({ bytes }) => bytes.buffer as ArrayBuffer))]);

@@ -9,7 +9,7 @@ import type { IngestServices } from "../job/run.ts";
 import { build, duplicateReceipt, hasFailed, settle } from "./batch.ts";
 import type { BatchServices, Receipt, StreamSpec, Submission } from "./batch.ts";
 import type { BatchInput, BuiltBatch } from "./build-task.ts";
-import type { Payload } from "./payloads.ts";
+import type { Payload, Rejection } from "./payloads.ts";
 import { Publisher } from "./publisher.ts";
 
 export type HubOptions = Omit<IngestServices, "limits"> & {
@@ -92,6 +92,12 @@ export class StreamHub {
     } finally {
       this.pendingBytes -= bytes;
     }
+  }
+
+  /** The bad rows of a payload, of which nothing is stored. */
+  async rejectionsIn(spec: StreamSpec, payload: Payload): Promise<Rejection[]> {
+    const batch = { spec, submissions: [{ payload }], fixed: new Set<string>() };
+    return (await build(this.#services, batch, { dryRun: true })).outcomes[0]!.rejections;
   }
 
   /** Commits what has been taken, and takes no more. */

@@ -108,7 +108,7 @@ export type WriteRows = (dataSource: string, body: Uint8Array, request: RowsRequ
 
 /** The function resolves once the rows are committed. */
 export function rowWriting(catalog: Catalog, hub: StreamHub): WriteRows {
-  /** By datasource and options: a spec that has read a request without fault. */
+  /** By datasource, options and parse hints: a spec that has read a request without fault. */
   const specs = new LRUCache<string, StreamSpec>({ max: REMEMBERED_SPECS });
 
   return async (dataSource, body, given) => {
@@ -123,9 +123,10 @@ export function rowWriting(catalog: Catalog, hub: StreamHub): WriteRows {
     if (payload.keepsBadRows && countLines(bytes.subarray(0, -1)) > MAX_SIFTED_ROWS)
       throw resourceLimit(`badRows: with "keep", a request may have at most ${MAX_SIFTED_ROWS} lines`);
 
-    const key = stringifyJson([dataSource, options]);
+    // A datasource that has been dropped has no hints, so the next rows settle their own time column.
+    const keyNow = (): string => stringifyJson([dataSource, options, existingOf(catalog, dataSource).parseHints]);
     const spec =
-      specs.get(key) ??
+      specs.get(keyNow()) ??
       (await guessSpec(catalog, request, bytes).catch((error: unknown) => {
         if (!payload.keepsBadRows || !(error instanceof ThawError) || error.code !== "invalidInput") throw error;
         payload.refusal = error.message;
@@ -144,11 +145,14 @@ export function rowWriting(catalog: Catalog, hub: StreamHub): WriteRows {
           };
     hub.requireRoom(bytes.length);
     const receipt = await hub.submit(spec, payload, advance);
+    // The sender of a duplicate has not had the answer that named its bad rows.
+    const rejections =
+      receipt.isDuplicate && payload.keepsBadRows ? await hub.rejectionsIn(spec, payload) : receipt.rejections;
     // Left to the collector, every few requests would set off a full collection.
     discardBuffers([bytes.buffer as ArrayBuffer]);
 
-    const bad = receipt.rejections.map(({ line, reason }) => ({ line: lineNumbers[line - 1] ?? line, reason }));
-    if (receipt.rows > 0) specs.set(key, spec);
+    const bad = rejections.map(({ line, reason }) => ({ line: lineNumbers[line - 1] ?? line, reason }));
+    if (receipt.rows > 0) specs.set(keyNow(), spec);
     if (hasFailed({ payload }, receipt)) throw invalidInput(`line ${bad[0]!.line}: ${bad[0]!.reason}`);
     return { rows: receipt.rows, version: receipt.version, duplicate: receipt.isDuplicate, badRows: bad };
   };
