@@ -5,7 +5,7 @@ import { firstIndex } from "./search.ts";
 /** A dictionary, and a table with open addressing from its entries' bytes to their ids. */
 export type EntryIndex = { dictionary: Dictionary; slots: Int32Array };
 
-export const sharedInts = (length: number): Int32Array => new Int32Array(new SharedArrayBuffer(4 * length));
+const sharedInts = (length: number): Int32Array => new Int32Array(new SharedArrayBuffer(4 * length));
 
 /** A power of two that leaves a table of `count` entries at most half full. */
 export const capacityFor = (count: number): number => 2 ** Math.ceil(Math.log2(2 * count + 2));
@@ -16,9 +16,9 @@ function hashEntry({ offsets, bytes }: Dictionary, id: number): number {
   return hash ^ (hash >>> 15);
 }
 
-export function indexEntries(dictionary: Dictionary): EntryIndex {
+export function indexEntries(dictionary: Dictionary, zeros = sharedInts): EntryIndex {
   const size = dictionarySize(dictionary);
-  const slots = sharedInts(capacityFor(size));
+  const slots = zeros(capacityFor(size));
   const mask = slots.length - 1;
   for (let id = 1; id < size; id++) {
     let slot = hashEntry(dictionary, id) & mask;

@@ -37,6 +37,9 @@ export type StageRun = {
   inputs: StageRun[];
 };
 
+/** Lists the stages that one stage reads. */
+export type StageReader = Pick<StageRun, "inputs">;
+
 /** Why a query stood still. Each is the kind of a span that belongs to no thread. */
 export type Wait = "waitForAdmission" | "waitForThread" | "waitForReader";
 
@@ -96,7 +99,7 @@ export class Trace {
     if (end - start >= LEAST_WAIT_MS) this.add(kind, { thread: 0, start, end });
   }
 
-  addStage(title: string, steps: string[], reader: StageRun | undefined): StageRun {
+  addStage(title: string, steps: string[], reader: StageReader | undefined): StageRun {
     const stage = { title, steps, rows: 0, start: this.durationMs, end: null, inputs: [] };
     (reader?.inputs ?? this.stages).push(stage);
     return stage;

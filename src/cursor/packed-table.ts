@@ -2,7 +2,7 @@
 import { findColumn, type Batch, type CodedData, type ColumnData } from "../core/batch.ts";
 import { internalError } from "../core/errors.ts";
 import type { ColumnInfo } from "../core/types.ts";
-import type { Arena } from "../kernels/arena.ts";
+import { longBounds, type Arena } from "../kernels/arena.ts";
 import { asOnePage } from "../kernels/dictionaries.ts";
 import type { Ptr } from "../kernels/kernels.ts";
 import { dictionaryTexts, reusedRoom } from "../kernels/texts.ts";
@@ -20,6 +20,8 @@ export type PackedColumn = ColumnInfo & {
   kind: ColumnData["kind"];
   /** Null for a batch, which has no bounds. */
   layout: ColumnLayout | null;
+  /** For a batch's longs, which has to read them. */
+  findBounds?: () => [min: bigint, max: bigint];
   /** Whether any block may have null flags. */
   hasNullFlags: boolean;
   /** Overwrites the block loaded before. Given ascending `rows`, it may leave the others' values arbitrary. */
@@ -134,7 +136,9 @@ export function packBatch(arena: Arena, batch: Batch): PackedTable {
     };
     let resident: Ptr = 0;
     const texts = (): Ptr => (resident ||= dictionaryTexts(arena, (data as CodedData).dictionary));
-    return { type, multiValue, kind: data.kind, layout: null, hasNullFlags: flags !== null, load, dictionary, texts };
+    const findBounds = () => arena.scope(() => longBounds(arena.locate(elements), batch.rows));
+    const reading = { load, dictionary, texts, ...(data.kind === "long" && { findBounds }) };
+    return { type, multiValue, kind: data.kind, layout: null, hasNullFlags: flags !== null, ...reading };
   };
   return { rows: batch.rows, blockRows: BATCH_BLOCK_ROWS, column };
 }

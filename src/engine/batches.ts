@@ -83,6 +83,10 @@ function gatherWords(from: Int32Array, rows: Uint32Array, to: Int32Array): void 
   }
 }
 
+function gatherIds(from: Uint32Array, rows: Uint32Array, to: Uint32Array): void {
+  for (let i = 0; i < rows.length; i++) to[i] = from[rows[i]!]!;
+}
+
 /** If the result `isTemporary`, it is in the arena, and may share a dictionary with `data`. */
 function takeData(data: ColumnData, rows: Uint32Array, isTemporary: boolean): ColumnData {
   const [{ length }, arena] = [rows, threadArena()];
@@ -92,7 +96,7 @@ function takeData(data: ColumnData, rows: Uint32Array, isTemporary: boolean): Co
       const ids = arena.array(Uint32Array, length);
       if (arena.holds(from))
         arena.scope(() => arena.kernels.gatherIds(from.byteOffset, 4, 0, arena.locate(rows), length, ids.byteOffset));
-      else for (let i = 0; i < length; i++) ids[i] = from[rows[i]!]!;
+      else gatherIds(from, rows, ids);
       return { ...data, ids };
     };
     const isSmall = dictionary.bytes.length + dictionary.offsets.byteLength <= SMALL_DICTIONARY_BYTES;

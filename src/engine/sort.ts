@@ -99,13 +99,15 @@ function sortAll(rankings: readonly Ranking[], count: number): Uint32Array {
   return withArena((arena) => {
     const { kernels } = arena;
     const [rows, spareRows, keys] = [arena.allocate(count * 4), arena.allocate(count * 4), arena.allocate(count * 8)];
+    const ties = arena.array(Uint8Array, count).fill(1).byteOffset;
     kernels.countUp(rows, count);
-    for (const load of sortKeyLoaders(arena, rankings, count).reverse()) {
-      arena.scope(() => {
+    for (const load of sortKeyLoaders(arena, rankings, count)) {
+      const tied = arena.scope(() => {
         const loaded = load();
         kernels.gatherLongs(loaded, 8, 0n, rows, count, keys);
-        kernels.sortRows(keys, rows, count, loaded, spareRows);
+        return kernels.sortTies(keys, rows, ties, count, loaded, spareRows);
       });
+      if (tied === 0) break;
     }
     return arena.copyOut(Uint32Array, rows, count);
   });

@@ -104,7 +104,12 @@ export async function* expandLoads(
   )) {
     while (resume) {
       const next = execution.track(run({ inputs: [outputs.pop()!], from: resume, maxBytes }));
-      yield* outputs;
+      try {
+        yield* outputs;
+      } finally {
+        // The caller may be about to release the table that this task is reading.
+        await Promise.allSettled([next]);
+      }
       ({ outputs, resume } = await next);
     }
     yield* outputs;

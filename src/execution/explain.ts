@@ -10,6 +10,7 @@ import { collectRefs } from "./exchange.ts";
 import { withExecution, type Execution, type QueryOptions, type QueryServices } from "./execution.ts";
 import { priceSegments } from "./fetch-cost.ts";
 import { specOf } from "./holders.ts";
+import { buildTable } from "./join-table.ts";
 import { stageBatches } from "./run-stage.ts";
 import type { PreparedQuery } from "./run.ts";
 import { resolveStage } from "./source.ts";
@@ -59,11 +60,13 @@ async function explainStage(execution: Execution, given: Stage, shared: Set<Stag
     isCheap(await explainStage(execution, inputs[1]!, new Set()))
   ) {
     const [{ join }, [probe, build]] = [source, inputs as [Stage, Stage]];
-    const { bounds } = await execution.run("build", {
+    const { bounds, release } = await buildTable(
+      execution,
       join,
-      inputs: await collectRefs(stageBatches(execution, build)),
-      wantsBounds: true,
-    });
+      await collectRefs(stageBatches(execution, build)),
+      true,
+    );
+    release(true);
     inputs = [build, withKeyFilters(probe, join, bounds)];
   }
   for (const input of inputs) segments.push(...(await explainStage(execution, input, shared)));

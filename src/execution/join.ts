@@ -2,41 +2,34 @@
 // side that is too large for memory is partitioned by its keys, as is the probe side, and the partitions are joined in turn.
 import { resourceLimit } from "../core/errors.ts";
 import { indexesBelow } from "../core/search.ts";
+import type { StageReader } from "../core/trace.ts";
 import { totalBytes, totalRows, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
 import { EXPANSION_ROWS } from "../engine/expansion.ts";
 import { rowsSink, type InlineProbe, type ProbingSink } from "../engine/join/inline-probes.ts";
 import { canMultiply, type Probing, type SidePartitioning } from "../engine/join/probe.ts";
-import { withKeyFilters } from "../plan/key-filters.ts";
-import { dropsUnmatched, type Join, type Sink, type Stage, type StageSource } from "../plan/stage.ts";
+import { independentJoins, withKeyFilters, type JoinSource } from "../plan/key-filters.ts";
+import { dropsUnmatched, type Join, type Sink, type Stage } from "../plan/stage.ts";
 import { collectRefs, expandLoads, loadsOf, loadsToPartition, stepsOf } from "./exchange.ts";
 import { eachAhead, Execution, mapAhead } from "./execution.ts";
 import type { ResultChunk } from "./finish.ts";
+import { buildTable, fits, roomForTable, tableBytes, withTable, type JoinTable } from "./join-table.ts";
 import { inLoads } from "./memory.ts";
 
 export type RunStage = (stage: Stage) => AsyncGenerator<BatchRef>;
 
 /** How to run an input, a stage that gives the join's own stage's result, and that stage over the join's rows. */
 type Runners = {
-  input: RunStage;
+  /** The join's own stage, in the trace. */
+  reader: StageReader | undefined;
+  input: (stage: Stage, reader: StageReader | undefined) => AsyncGenerator<BatchRef>;
   result: (stage: Stage) => AsyncGenerator<ResultChunk>;
   over: (rows: AsyncIterable<BatchRef>) => AsyncGenerator<ResultChunk>;
 };
 
 type Rows = AsyncIterable<BatchRef> | BatchRef[];
 
-/** A table takes about this much for each row, besides the row itself. */
-const BYTES_PER_ROW = 28;
-
 const MIN_SEEDS = 4;
-
-const tableBytes = (refs: BatchRef[]): number => totalBytes(refs) + BYTES_PER_ROW * totalRows(refs);
-
-/** Tables that are still in use leave less for the next, but never so little that partitions become tiny. */
-function roomForTable({ memory: { shares, reservedBytes }, services }: Execution): number {
-  const free = Math.max((shares.heldBytes - reservedBytes) / 2, shares.heldBytes / 16);
-  return Math.min(free, services.processing.arenaBytes / 4);
-}
 
 async function partitions(execution: Execution, partitioning: SidePartitioning, rows: Rows): Promise<BatchRef[][]> {
   const all = indexesBelow(partitioning.parts).map((): BatchRef[] => []);
@@ -73,13 +66,10 @@ async function* joinInMemory(
   build: BatchRef[],
   probe: Rows,
 ): AsyncGenerator<BatchRef> {
-  const { side } = await execution.run("build", { join, inputs: build, wantsBounds: false });
-  using _reserved = execution.memory.reserve(side.bytes);
-  yield* withBuildRows(execution, { join, side }, probedRows(execution, { join, side }, probe));
+  const table = await buildTable(execution, join, build, false);
+  const probing = { join, side: table.side };
+  yield* withTable(table, withBuildRows(execution, probing, probedRows(execution, probing, probe)));
 }
-
-const fits = (execution: Execution, build: BatchRef[]): boolean =>
-  tableBytes(build) <= roomForTable(execution) || totalRows(build) <= 1;
 
 async function* joinPartitions(
   execution: Execution,
@@ -146,26 +136,60 @@ function withInlineProbe(probe: Stage<"rows">, probing: Probing, reader: Stage):
   return { ...probe, sink };
 }
 
+/** A build side that is running. It gives a table or, if that would be empty or too large, its rows. */
+type Build = StageReader & { built: Promise<JoinTable | BatchRef[]> };
+
+function startBuild(execution: Execution, { inputs, join }: JoinSource, run: Runners): Build {
+  const reader: StageReader = { inputs: [] };
+  const built = collectRefs(run.input(gathered(inputs[1]!), reader)).then<JoinTable | BatchRef[]>((rows) =>
+    totalRows(rows) > 0 && fits(execution, rows) ? buildTable(execution, join, rows, dropsUnmatched(join)) : rows,
+  );
+  return { ...reader, built: execution.track(built) };
+}
+
+/** The builds that a query has started before their joins' turn, by their stages. */
+const earlyBuilds = new WeakMap<Execution, Map<Stage, Build>>();
+
+/** Runs the join's build side. Those of the joins beneath it start too, so a star's dimensions are fetched side by side. */
+function runBuild(execution: Execution, source: JoinSource, run: Runners): Build["built"] {
+  if (!earlyBuilds.has(execution)) earlyBuilds.set(execution, new Map());
+  const started = earlyBuilds.get(execution)!;
+  for (const each of [source, ...independentJoins(source)])
+    if (!started.has(each.inputs[1]!)) started.set(each.inputs[1]!, startBuild(execution, each, run));
+  const { inputs, built } = started.get(source.inputs[1]!)!;
+  started.delete(source.inputs[1]!);
+  run.reader?.inputs.push(...inputs);
+  return built;
+}
+
 /** The result of a stage whose source is a join. */
 export async function* runJoin(
   execution: Execution,
   stage: Stage,
-  { inputs, join }: StageSource & { kind: "join" },
+  source: JoinSource,
   run: Runners,
 ): AsyncGenerator<ResultChunk> {
-  const build = await collectRefs(run.input(gathered(inputs[1]!)));
-  if (totalRows(build) === 0 || !fits(execution, build))
-    return yield* run.over(joinPartitions(execution, join, build, run.input(inputs[0]!), 0));
-  const { side, bounds } = await execution.run("build", { join, inputs: build, wantsBounds: dropsUnmatched(join) });
-  using _reserved = execution.memory.reserve(side.bytes);
-  const [probing, probe, { sink }] = [{ join, side }, withKeyFilters(inputs[0]!, join, bounds), stage];
+  const [{ inputs, join }, built] = [source, await runBuild(execution, source, run)];
+  if (Array.isArray(built))
+    return yield* run.over(joinPartitions(execution, join, built, run.input(inputs[0]!, run.reader), 0));
+  const probe = withKeyFilters(inputs[0]!, join, built.bounds);
+  yield* withTable(built, probeTable(execution, stage, probe, { join, side: built.side }, run));
+}
 
+function probeTable(
+  execution: Execution,
+  stage: Stage,
+  probe: Stage,
+  probing: Probing,
+  run: Runners,
+): AsyncGenerator<ResultChunk> {
+  const [{ join }, { sink }] = [probing, stage];
   // Other nodes do not have the table.
   const isHere = !execution.services.peers || probe.source.kind !== "table";
   if (!isHere || !isEveryRow(probe.sink) || canMultiply(probing) || join.keys.length === 0)
-    return yield* run.over(withBuildRows(execution, probing, probedRows(execution, probing, run.input(probe))));
+    return run.over(withBuildRows(execution, probing, probedRows(execution, probing, run.input(probe, run.reader))));
   if (!join.keeps.build && (isPlainRows(sink) || (sink.kind === "aggregate" && !sink.buckets)))
-    return yield* run.result(withInlineProbe(probe as Stage<"rows">, probing, stage));
+    return run.result(withInlineProbe(probe as Stage<"rows">, probing, stage));
   const outputs = [...join.columns, ...(join.markColumn ? [join.markColumn] : [])].map((name) => ({
     name,
     column: name,
@@ -176,5 +200,7 @@ export async function* runJoin(
     virtualColumns: [],
     sink: rowsSink(outputs),
   });
-  yield* run.over(withBuildRows(execution, probing, run.input(join.givesPairs ? joined : gathered(joined))));
+  return run.over(
+    withBuildRows(execution, probing, run.input(join.givesPairs ? joined : gathered(joined), run.reader)),
+  );
 }

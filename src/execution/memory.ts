@@ -6,11 +6,15 @@
 import { collectGarbage, MIN_GARBAGE_BYTES } from "../core/garbage.ts";
 import { canSpill, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
+import { tableBuffers, type TableBuffers } from "./table-buffers.ts";
 
 const MiB = 2 ** 20;
 
 /** The part of the node's total that the actors' block caches may fill. */
 export const BLOCK_CACHE_SHARE = 1 / 4;
+
+/** The part of it that the buffers of finished joins may take while they wait for another. */
+const IDLE_TABLES_SHARE = 1 / 16;
 
 /** A task works in about this many times the size of its input: the input, copies in the arena, a table, the output. */
 const WORKING_SIZE = 6;
@@ -46,12 +50,15 @@ function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
 export class MemoryLedger {
   readonly limits: MemoryLimits;
   readonly accounts = new Set<QueryMemory>();
+  readonly tableBuffers: TableBuffers;
   /** How often the threads have been told to collect their garbage. */
   collections = 0;
   #releasedBytes = 0;
 
   constructor(limits: MemoryLimits) {
+    const idleBytes = limits.maxTotalMemory * IDLE_TABLES_SHARE;
     this.limits = limits;
+    this.tableBuffers = tableBuffers(idleBytes, (bytes) => this.releaseShared(bytes, idleBytes));
   }
 
   /** The bytes of all queries' waiting batches. */
@@ -146,7 +153,6 @@ export class QueryMemory implements Disposable {
       [Symbol.dispose]: () => {
         this.heldBytes -= bytes;
         this.reservedBytes -= bytes;
-        this.#ledger.releaseShared(bytes, this.shares.heldBytes);
       },
     };
   }
@@ -159,6 +165,7 @@ export class QueryMemory implements Disposable {
 
   [Symbol.dispose](): void {
     this.#ledger.accounts.delete(this);
+    this.#ledger.releaseShared(this.reservedBytes, this.shares.heldBytes);
   }
 }
 

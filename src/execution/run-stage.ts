@@ -1,6 +1,6 @@
 // Runs a stage, and through its source the stages before it. The main loop only schedules: rows are read, merged and
 // encoded by the actors, and the next of them only when the consumer has taken those before.
-import type { StageRun } from "../core/trace.ts";
+import type { StageReader } from "../core/trace.ts";
 import { withRows } from "../engine/aggregation/buckets.ts";
 import type { BatchRef } from "../engine/exchange/batch-ref.ts";
 import { entryCount } from "../expression/lookups.ts";
@@ -19,7 +19,7 @@ import { resolveStage, type QueryDescriptor } from "./source.ts";
 import { traceStage } from "./stage-trace.ts";
 import { runWindow } from "./window.ts";
 
-async function* sharedResult(execution: Execution, stage: Stage, reader?: StageRun): AsyncGenerator<BatchRef> {
+async function* sharedResult(execution: Execution, stage: Stage, reader?: StageReader): AsyncGenerator<BatchRef> {
   const { sharedResults } = execution;
   if (!sharedResults.has(stage))
     sharedResults.set(stage, execution.track(collectRefs(stageBatches(execution, stage, reader), { isShared: true })));
@@ -28,7 +28,7 @@ async function* sharedResult(execution: Execution, stage: Stage, reader?: StageR
 }
 
 const inputRunner =
-  (execution: Execution, reader: StageRun | undefined): RunStage =>
+  (execution: Execution, reader: StageReader | undefined): RunStage =>
   (input) =>
     (input.isShared ? sharedResult : stageBatches)(execution, input, reader);
 
@@ -107,7 +107,7 @@ export const runStage = (
   execution: Execution,
   stage: Stage,
   response: ResponseForm | null,
-  reader?: StageRun,
+  reader?: StageReader,
 ): AsyncGenerator<ResultChunk> =>
   traceStage(execution.options.trace, stage, reader, (own) => stageChunks(execution, stage, response, own));
 
@@ -115,15 +115,16 @@ function stageChunks(
   execution: Execution,
   given: Stage,
   response: ResponseForm | null,
-  own: StageRun | undefined,
+  own: StageReader | undefined,
 ): AsyncGenerator<ResultChunk> {
   const { stage, descriptors } = resolveStage(execution, given);
   const { source } = stage;
   if (source.kind === "table") return runOnSegments(execution, stage, descriptors, response);
-  const input = inputRunner(execution, own);
-  if (source.kind !== "join") return runOnBatches(execution, stage, sourceBatches(execution, source, input), response);
+  if (source.kind !== "join")
+    return runOnBatches(execution, stage, sourceBatches(execution, source, inputRunner(execution, own)), response);
   return runJoin(execution, stage, source, {
-    input,
+    reader: own,
+    input: (other, reader) => inputRunner(execution, reader)(other),
     result: (other) => runStage(execution, other, response, own),
     over: (refs) => runOnBatches(execution, stage, refs, response),
   });
@@ -145,5 +146,5 @@ function runOnBatches(
   return inRange(execution, rows as AsyncGenerator<BatchRef>, sink);
 }
 
-export const stageBatches = (execution: Execution, stage: Stage, reader?: StageRun): AsyncGenerator<BatchRef> =>
+export const stageBatches = (execution: Execution, stage: Stage, reader?: StageReader): AsyncGenerator<BatchRef> =>
   runStage(execution, stage, null, reader) as AsyncGenerator<BatchRef>;

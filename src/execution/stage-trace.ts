@@ -1,5 +1,5 @@
 // Records each stage that a query runs in its trace, for the console's plan tree.
-import type { StageRun, Trace } from "../core/trace.ts";
+import type { StageReader, StageRun, Trace } from "../core/trace.ts";
 import type { ProbingSink } from "../engine/join/inline-probes.ts";
 import type { Join, Stage, StageSource } from "../plan/stage.ts";
 import type { ResultChunk } from "./finish.ts";
@@ -39,7 +39,7 @@ function stepsOf({ filter, sink }: Stage): string[] {
 export async function* traceStage(
   trace: Trace | undefined,
   stage: Stage,
-  reader: StageRun | undefined,
+  reader: StageReader | undefined,
   run: (own: StageRun | undefined) => AsyncGenerator<ResultChunk>,
 ): AsyncGenerator<ResultChunk> {
   if (!trace) return yield* run(undefined);

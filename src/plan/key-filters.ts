@@ -80,3 +80,15 @@ function withKeyFilter(stage: Stage, name: string, bounds: KeyBounds): Stage {
 /** `bounds` has an entry for each of the join's keys, or none at all. */
 export const withKeyFilters = (probe: Stage, { keys }: Join, bounds: (KeyBounds | null)[]): Stage =>
   bounds.reduce((stage, own, index) => (own ? withKeyFilter(stage, keys[index]!.probe, own) : stage), probe);
+
+export type JoinSource = StageSource & { kind: "join" };
+
+/** The joins along the probe side whose build sides can run before this one's, since no key above them filters them. */
+export function independentJoins({ inputs, join }: JoinSource, filtered = inputs[0]!): JoinSource[] {
+  const { source, isShared } = inputs[0]!;
+  if (source.kind !== "join" || isShared) return [];
+  // Any bounds show where a filter would go, since it leaves every other stage the same object.
+  const bounds = join.keys.map(({ type }) => ({ type, least: null, greatest: null, values: null }));
+  const [probe, build] = (withKeyFilters(filtered, join, bounds).source as JoinSource).inputs;
+  return [...(build === source.inputs[1] ? [source] : []), ...independentJoins(source, probe)];
+}

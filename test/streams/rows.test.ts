@@ -228,7 +228,9 @@ test("a retry is told of the bad rows that the first answer named", async () => 
   expect(await send()).toMatchObject({ body: { duplicate: false, badRows: [{ line: 2 }] } });
   expect(await send()).toMatchObject({ body: { duplicate: true, badRows: [{ line: 2 }] } });
   expect(await column("retried")).toEqual([1]);
-  expect(await http.get("/thaw/v1/datasources/retried/rejected")).toMatchObject([{ value: expect.stringContaining("soon") }]);
+  expect(await http.get("/thaw/v1/datasources/retried/rejected")).toMatchObject([
+    { value: expect.stringContaining("soon") },
+  ]);
 });
 
 test("the rows after a drop settle their own time column and types", async () => {

@@ -28,16 +28,17 @@ import { stateInput, StateTable } from "./states.ts";
 
 type Key = { schema: ColumnSchema; newCoder: () => KeyCoder };
 
-/** The bounds of a stored long column over the cursor's blocks. */
-function storedBounds({ context, blocks }: VectorCursor, name: string): { min: bigint; max: bigint } | undefined {
-  const layout = context.virtual(name) ? undefined : context.stored(name)?.column.layout;
+/** The bounds of a long column over the cursor's blocks. */
+function storedBounds({ context, blocks }: VectorCursor, name: string): [min: bigint, max: bigint] | undefined {
+  const { layout, findBounds } = (context.virtual(name) ? undefined : context.stored(name)?.column) ?? {};
+  if (findBounds) return findBounds();
   if (layout?.kind !== "long") return undefined;
   const filled = [...blocks].filter((block) => layout.nullCounts[block]! < rowsInBlock(context.table, block));
   if (filled.length === 0) return undefined;
-  return {
-    min: filled.map((block) => layout.min[block]!).reduce((a, b) => (a < b ? a : b)),
-    max: filled.map((block) => layout.max[block]!).reduce((a, b) => (a > b ? a : b)),
-  };
+  return [
+    filled.map((block) => layout.min[block]!).reduce((a, b) => (a < b ? a : b)),
+    filled.map((block) => layout.max[block]!).reduce((a, b) => (a > b ? a : b)),
+  ];
 }
 
 function columnKey(cursor: VectorCursor, name: string, limits: TableLimits): Key {
@@ -50,13 +51,11 @@ function columnKey(cursor: VectorCursor, name: string, limits: TableLimits): Key
   }
   const numbers = selector as VectorSelector<NumberVector>;
   const bounds = storedBounds(cursor, name);
-  const isNarrow = bounds && bounds.max - bounds.min < maxDirectSlots(limits);
+  const isNarrow = bounds && bounds[1] - bounds[0] < maxDirectSlots(limits);
   return {
     schema,
     newCoder: () =>
-      isNarrow
-        ? offsetCoder(context, context.stored(name)!.terms, bounds.min, bounds.max)
-        : hashCoder(context, numbers, limits),
+      isNarrow ? offsetCoder(context, context.stored(name)!.terms, ...bounds) : hashCoder(context, numbers, limits),
   };
 }
 

@@ -1,5 +1,6 @@
 // The build side of a hash join: its rows and their table, in memory that all actors share.
 import {
+  asBuffer,
   batchBytes,
   dictionarySize,
   entryReader,
@@ -8,9 +9,9 @@ import {
   type ColumnData,
   type LongData,
 } from "../../core/batch.ts";
-import { indexEntries, sharedInts, type EntryIndex } from "../../core/dictionary-index.ts";
+import { indexEntries, type EntryIndex } from "../../core/dictionary-index.ts";
 import { indexesBelow } from "../../core/search.ts";
-import { sharedBytes, sortedLongList, valueList } from "../../expression/filters/value-list.ts";
+import { sortedLongList, valueList } from "../../expression/filters/value-list.ts";
 import { longBounds, scratch, withArena } from "../../kernels/arena.ts";
 import type { KeyBounds } from "../../plan/key-filters.ts";
 import type { Join } from "../../plan/stage.ts";
@@ -36,22 +37,44 @@ const MAX_LISTED_KEYS = 2 ** 19;
 /** The same for keys that are strings, or integers far apart. */
 const MAX_SORTED_KEYS = 2 ** 16;
 
-const shared = <A>(kind: new (memory: SharedArrayBuffer) => A, array: ArrayBufferView): A =>
-  new kind(sharedBytes(array).buffer);
+type SharedArrayType<A> = {
+  new (buffer: SharedArrayBuffer, byteOffset: number, length: number): A;
+  BYTES_PER_ELEMENT: number;
+};
 
-function sharedData(data: ColumnData): ColumnData {
+/** Hands out parts of the buffer, and new shared memory once that is full. `newBytes` counts the latter. */
+function sharedMemory(buffer: SharedArrayBuffer) {
+  let [top, newBytes] = [0, 0];
+  function array<A>(type: SharedArrayType<A>, length: number): A {
+    const [start, bytes] = [top, length * type.BYTES_PER_ELEMENT];
+    if (start + bytes > buffer.byteLength) {
+      newBytes += bytes;
+      return new type(new SharedArrayBuffer(bytes), 0, length);
+    }
+    top += Math.ceil(bytes / 8) * 8;
+    return new type(buffer, start, length);
+  }
+  function copy<A extends ArrayBufferView & { length: number }>(type: SharedArrayType<A>, from: A): A {
+    const to = array(type, from.length);
+    asBuffer(to).set(asBuffer(from));
+    return to;
+  }
+  return { array, copy, newBytes: () => newBytes };
+}
+
+function sharedData(data: ColumnData, { copy }: ReturnType<typeof sharedMemory>): ColumnData {
   if (data.kind === "coded") {
     const { codec, offsets, bytes } = data.dictionary;
     return {
       ...data,
-      ids: shared(Uint32Array, data.ids),
-      dictionary: { codec, offsets: shared(Uint32Array, offsets), bytes: sharedBytes(bytes) },
+      ids: copy(Uint32Array, data.ids),
+      dictionary: { codec, offsets: copy(Uint32Array, offsets), bytes: copy(Uint8Array, bytes) },
     };
   }
-  const nulls = data.nulls && sharedBytes(data.nulls);
+  const nulls = data.nulls && copy(Uint8Array, data.nulls);
   return data.kind === "long"
-    ? { ...data, nulls, values: shared(BigInt64Array, data.values) }
-    : { ...data, nulls, values: shared(Float64Array, data.values) };
+    ? { ...data, nulls, values: copy(BigInt64Array, data.values) }
+    : { ...data, nulls, values: copy(Float64Array, data.values) };
 }
 
 /** The distinct values of a LONG column, ascending. Undefined if listing them would take a long sort. */
@@ -94,24 +117,28 @@ function boundsOf({ type, data }: BatchColumn, rows: number, ranks: KeyRanks | n
   return { type, least, greatest, values: isWorthListing ? sortedLongList(keys) : null };
 }
 
-export function buildSide({ join, inputs, wantsBounds }: { join: Join; inputs: BatchRef[]; wantsBounds: boolean }) {
-  const rows = totalRows(inputs);
+type Building = { join: Join; inputs: BatchRef[]; wantsBounds: boolean; buffer: SharedArrayBuffer };
+
+/** The side is built in `buffer`, but for `newBytes` of it. */
+export function buildSide({ join, inputs, wantsBounds, buffer }: Building) {
+  const [rows, memory] = [totalRows(inputs), sharedMemory(buffer)];
+  const zeros = (length: number): Int32Array => memory.array(Int32Array, length).fill(0);
   const padding = join.givesPairs && join.keeps.probe ? [{ rows: 1, columns: [] }] : [];
   const batch = withConcatenated([...inputs.map(openBatch), ...padding], (all) => ({
     rows: all.rows,
     columns: all.columns.map((column) => {
       const own = join.keys.some(({ build }) => build === column.name) ? singleValued(column) : column;
-      return { ...own, data: sharedData(own.data) };
+      return { ...own, data: sharedData(own.data, memory) };
     }),
   }));
   const keyColumns = join.keys.map((key) => ({ ...key, data: keyColumn(batch, key.build, key).data }));
-  const table = buildHashTable(keyWords(keyColumns, rows), rows, sharedInts);
+  const table = buildHashTable(keyWords(keyColumns, rows), rows, zeros);
   const side: BuildSide = {
     batch,
     rows,
     table,
-    indexes: keyColumns.map(({ data }) => (data.kind === "coded" ? indexEntries(data.dictionary) : undefined)),
-    matched: join.keeps.build ? new Uint8Array(new SharedArrayBuffer(rows)) : null,
+    indexes: keyColumns.map(({ data }) => (data.kind === "coded" ? indexEntries(data.dictionary, zeros) : undefined)),
+    matched: join.keeps.build ? memory.array(Uint8Array, rows).fill(0) : null,
     bytes: batchBytes(batch) + bytesOfTable(table),
   };
   const bounds = join.keys.map((key) =>
@@ -119,5 +146,5 @@ export function buildSide({ join, inputs, wantsBounds }: { join: Join; inputs: B
       ? boundsOf(keyColumn(batch, key.build, key), rows, join.keys.length === 1 ? table.ranks : null)
       : null,
   );
-  return { side, bounds };
+  return { side, bounds, newBytes: memory.newBytes() };
 }

@@ -24,20 +24,26 @@ type Pairs = { probe: Uint32Array; build: Uint32Array; count: number };
 
 const POSITION = "\0position";
 
+/** For a table whose keys are unique. It has no branch to guess wrong. */
+function listMatches(matches: Int32Array, at: Resume, pairs: Pairs): void {
+  const { probe, build } = pairs;
+  let { row } = at;
+  let count = 0;
+  for (; row < matches.length && count < probe.length; row++) {
+    probe[count] = row;
+    build[count] = matches[row]! - 1;
+    count += Number(matches[row] !== 0);
+  }
+  at.row = probe.length === 0 ? matches.length : row;
+  pairs.count = count;
+}
+
 /** Lists the pairs with equal keys from `at` on, until there is no room. `at.within` is the link of the chain to go on at. */
 function listPairs({ join, side }: Probing, matches: Int32Array, at: Resume, pairs: Pairs): void {
   const [{ probe, build }, { next }, { matched }] = [pairs, side.table, side];
   // Without pairs or a further condition, one match says all about a probe row, and a chain need be flagged only once.
   const needsAll = join.givesPairs || join.residual !== null;
   let [row, link, count] = [at.row, at.within, 0];
-  if (side.table.isUnique) {
-    for (; row < matches.length && count < probe.length; row++) {
-      probe[count] = row;
-      build[count] = matches[row]! - 1;
-      count += Number(matches[row] !== 0);
-    }
-    return void ([at.row, pairs.count] = [probe.length === 0 ? matches.length : row, count]);
-  }
   for (; row < matches.length; row++) {
     link ||= matches[row]!;
     if (!needsAll && link !== 0 && matched !== null && link === matches[row] && matched[link - 1] !== 0) link = 0;
@@ -130,7 +136,8 @@ export function startProbing(
   return (at) => {
     control.checkCanceled();
     const first = at.row;
-    listPairs(probing, matches, at, pairs);
+    if (side.table.isUnique) listMatches(matches, at, pairs);
+    else listPairs(probing, matches, at, pairs);
     if (join.residual && pairs.count > 0) withArena(() => keepPassing(input, side, join.residual!, pairs, control));
     if (side.matched) for (let pair = 0; pair < pairs.count; pair++) side.matched[pairs.build[pair]!] = 1;
     if (!join.keeps.probe && !join.givesPairs) return { rows: 0, columns: [] };
@@ -155,16 +162,20 @@ export const canMultiply = ({ join, side }: Probing): boolean => join.givesPairs
 export const probeSide = (given: Probing & Expanding, control: CursorControl): Expanded =>
   expand(given, (input) => startProbing(given, input, stepRows(given.maxBytes, given.join.columns.length), control));
 
+function keptRows(kept: Kept, matched: Uint8Array, { from, until }: RowRange): Uint32Array {
+  const rows = scratch(Uint32Array, until - from);
+  let count = 0;
+  for (let row = from; row < until; row++) if (isKept(kept, matched[row] !== 0)) rows[count++] = row;
+  return rows.subarray(0, count);
+}
+
 /** Once all probes are done: those of the build side's rows in `range` that the join keeps. The probe's columns are absent. */
 export function keptBuildRows({ join, side, range }: Probing & { range: RowRange }): { outputs: BatchRef[] } {
   const matched = side.matched!;
-  const rows = rowsBetween(range.from, range.until).filter((row) => isKept(join.keeps.build, matched[row] !== 0));
+  const rows = keptRows(join.keeps.build, matched, range);
   const columns = [
     ...takeColumns(side.batch, join.columns, rows),
-    ...flagsOf(
-      join.markColumn,
-      rows.map((row) => matched[row]!),
-    ),
+    ...flagsOf(join.markColumn, join.markColumn === null ? [] : rows.map((row) => matched[row]!)),
   ];
   return { outputs: rows.length > 0 ? [refTo({ rows: rows.length, columns })] : [] };
 }

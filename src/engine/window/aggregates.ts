@@ -79,6 +79,22 @@ function countedRows(batch: Batch, { filter }: Aggregator, nulls: Uint8Array | n
   return counted;
 }
 
+/** How many of each frame's rows are counted. */
+function countsIn({ starts, ends }: Frames, counted: Uint8Array): Int32Array {
+  const before = scratch(Int32Array, counted.length + 1);
+  const counts = scratch(Int32Array, starts.length);
+  for (let row = 0; row < counted.length; row++) before[row + 1] = before[row]! + counted[row]!;
+  for (let index = 0; index < counts.length; index++)
+    counts[index] = Math.max(before[ends[index]!]! - before[starts[index]!]!, 0);
+  return counts;
+}
+
+/** False for NaN too. */
+function areWithin(values: Float64Array, most: number): boolean {
+  for (let row = 0; row < values.length; row++) if (!(Math.abs(values[row]!) <= most)) return false;
+  return true;
+}
+
 const IDENTITY = { sum: 0, min: Infinity, max: -Infinity };
 
 /** COUNT, and SUM, MIN and MAX of numbers that doubles hold exactly. Undefined for anything else. */
@@ -92,27 +108,20 @@ function numericAggregate(batch: Batch, aggregator: Aggregator, frames: Frames, 
     (data?.kind === "double" && operation.type === "LONG")
   )
     return undefined;
-  const [{ starts, ends }, counted, before] = [
-    frames,
-    countedRows(batch, aggregator, data && data.nulls),
-    scratch(Int32Array, batch.rows + 1),
-  ];
-  for (let row = 0; row < batch.rows; row++) before[row + 1] = before[row]! + counted[row]!;
-  const counts = scratch(Int32Array, starts.length);
-  for (let index = 0; index < counts.length; index++)
-    counts[index] = Math.max(before[ends[index]!]! - before[starts[index]!]!, 0);
+  const counted = countedRows(batch, aggregator, data && data.nulls);
+  const counts = countsIn(frames, counted);
   const { op, type } = operation;
   if (op === "count") return longColumnOf(name, counts);
 
   const values = doublesOf(data!);
   const most = type === "DOUBLE" ? Infinity : Number.MAX_SAFE_INTEGER / (op === "sum" ? batch.rows : 1);
-  for (let row = 0; row < values.length; row++) if (!(Math.abs(values[row]!) <= most)) return undefined;
+  if (!areWithin(values, most)) return undefined;
   const combine = (a: number, b: number): number =>
     op === "sum" ? a + b : op === "min" ? Math.min(a, b) : Math.max(a, b);
   const [suffixes, results, nulls] = [
     scratch(Float64Array, batch.rows),
-    scratch(Float64Array, starts.length),
-    scratch(Uint8Array, starts.length),
+    scratch(Float64Array, counts.length),
+    scratch(Uint8Array, counts.length),
   ];
   const total = new Float64Array(1);
   slide(frames, {

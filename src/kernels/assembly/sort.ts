@@ -10,49 +10,112 @@ export function flipBits(keys: usize, count: usize, bits: i64): void {
   for (const end = keys + count * 8; keys < end; keys += 16) v128.store(keys, v128.xor(v128.load(keys), flips));
 }
 
-const DIGIT_STARTS = memory.data(256 * 4, 16);
+const MAX_DIGIT_BITS: u32 = 11;
+const DIGIT_STARTS = memory.data(4 << 11, 16);
+/** Up to this many rows, counting digits costs more than moving each row to its place. */
+const MAX_INSERTED: usize = 40;
 
-function sortByDigit(keys: usize, rows: usize, count: usize, digit: usize, toKeys: usize, toRows: usize): void {
-  memory.fill(DIGIT_STARTS, 0, 256 * 4);
+function sortByInsertion(keys: usize, rows: usize, count: usize): void {
+  for (let i: usize = 1; i < count; i++) {
+    const key = load<u64>(keys + i * 8);
+    const row = load<u32>(rows + i * 4);
+    let to = i;
+    for (; to > 0 && load<u64>(keys + (to - 1) * 8) > key; to--) {
+      store<u64>(keys + to * 8, load<u64>(keys + (to - 1) * 8));
+      store<u32>(rows + to * 4, load<u32>(rows + (to - 1) * 4));
+    }
+    store<u64>(keys + to * 8, key);
+    store<u32>(rows + to * 4, row);
+  }
+}
+
+/** A key's digit is the `bits` bits from `shift` up of its distance from `least`. */
+function sortByDigit(
+  keys: usize,
+  rows: usize,
+  count: usize,
+  least: u64,
+  shift: u64,
+  bits: u32,
+  toKeys: usize,
+  toRows: usize,
+): void {
+  const last: u32 = (1 << bits) - 1;
+  memory.fill(DIGIT_STARTS, 0, 4 << bits);
   for (let i: usize = 0; i < count; i++) {
-    const at = DIGIT_STARTS + <usize>load<u8>(keys + i * 8 + digit) * 4;
+    const at = DIGIT_STARTS + (u32((load<u64>(keys + i * 8) - least) >> shift) & last) * 4;
     store<u32>(at, load<u32>(at) + 1);
   }
   let start: u32 = 0;
-  for (let at = DIGIT_STARTS; at < DIGIT_STARTS + 256 * 4; at += 4) {
+  for (let at = DIGIT_STARTS; at <= DIGIT_STARTS + last * 4; at += 4) {
     const size = load<u32>(at);
     store<u32>(at, start);
     start += size;
   }
   for (let i: usize = 0; i < count; i++) {
-    const at = DIGIT_STARTS + <usize>load<u8>(keys + i * 8 + digit) * 4;
+    const key = load<u64>(keys + i * 8);
+    const at = DIGIT_STARTS + (u32((key - least) >> shift) & last) * 4;
     const to = load<u32>(at);
     store<u32>(at, to + 1);
-    store<u64>(toKeys + to * 8, load<u64>(keys + i * 8));
+    store<u64>(toKeys + to * 8, key);
     store<u32>(toRows + to * 4, load<u32>(rows + i * 4));
   }
 }
 
-/** A stable radix sort of `rows` by `keys`, which it scrambles. Bytes that all keys share cost no pass. */
-export function sortRows(keys: usize, rows: usize, count: usize, spareKeys: usize, spareRows: usize): void {
+/** A stable radix sort. The two leading digits in which keys differ tell most rows apart, and the rest are sorted again. */
+function sortRows(keys: usize, rows: usize, count: usize, spareKeys: usize, spareRows: usize): void {
+  if (count <= MAX_INSERTED) return sortByInsertion(keys, rows, count);
+  let least = load<u64>(keys);
+  let greatest = least;
   let varying: u64 = 0;
-  let isSorted = true;
+  let descents: u32 = 0;
   for (let i: usize = 1; i < count; i++) {
     const before = load<u64>(keys + (i - 1) * 8);
     const key = load<u64>(keys + i * 8);
+    least = min(least, key);
+    greatest = max(greatest, key);
     varying |= before ^ key;
-    if (before > key) isSorted = false;
+    descents |= u32(before > key);
   }
-  if (isSorted) return;
+  if (descents === 0) return;
 
-  let inSpare = false;
-  for (let digit: usize = 0; varying !== 0; digit++, varying >>= 8) {
-    if ((varying & 0xff) === 0) continue;
-    if (inSpare) sortByDigit(spareKeys, spareRows, count, digit, keys, rows);
-    else sortByDigit(keys, rows, count, digit, spareKeys, spareRows);
-    inSpare = !inSpare;
+  const low = u32(ctz(varying));
+  const high = 64 - u32(clz(greatest - least));
+  const bits = min(min(MAX_DIGIT_BITS, 30 - clz(u32(count))), (high - low + 1) >> 1);
+  const shift = high - low > 2 * bits ? high - 2 * bits : low;
+  sortByDigit(keys, rows, count, least, shift, bits, spareKeys, spareRows);
+  sortByDigit(spareKeys, spareRows, count, least, shift + bits, bits, keys, rows);
+  if (shift === low) return;
+  for (let start: usize = 0, end: usize = 0; start < count; start = end) {
+    const leading = (load<u64>(keys + start * 8) - least) >> shift;
+    for (end++; end < count && (load<u64>(keys + end * 8) - least) >> shift === leading;) end++;
+    if (end - start > 1) sortRows(keys + start * 8, rows + start * 4, end - start, spareKeys, spareRows);
   }
-  if (inSpare) memory.copy(rows, spareRows, count * 4);
+}
+
+/**
+ * Sorts each run of tied `rows` by `keys`, which move with them. A byte of `ties` is 1 while its row ties with the one
+ * before. Returns how many still do.
+ */
+export function sortTies(
+  keys: usize,
+  rows: usize,
+  ties: usize,
+  count: usize,
+  spareKeys: usize,
+  spareRows: usize,
+): usize {
+  for (let start: usize = 0, end: usize = 0; start < count; start = end) {
+    for (end++; end < count && load<u8>(ties + end) !== 0;) end++;
+    if (end - start > 1) sortRows(keys + start * 8, rows + start * 4, end - start, spareKeys, spareRows);
+  }
+  let tied: usize = 0;
+  for (let i: usize = 1; i < count; i++) {
+    const isTied = load<u8>(ties + i) & u8(load<u64>(keys + i * 8) === load<u64>(keys + (i - 1) * 8));
+    store<u8>(ties + i, isTied);
+    tied += isTied;
+  }
+  return tied;
 }
 
 /** Puts `key` in place of the greatest key of a max-heap. */
