@@ -25,7 +25,7 @@ import { unnestRows } from "./unnest.ts";
 import { WINDOW_TASKS } from "./window/tasks.ts";
 
 /** The main loop keeps the first element of `demand` set while a task waits for an actor, or an actor for a task. */
-export type ActorSetup = { arenaBytes: number; cacheBytes: number; demand: Int32Array };
+export type ActorSetup = { arenaBytes: number; cacheBytes: number; demand: Int32Array; isSpare: boolean };
 
 /** A task that takes batches has them as `inputs`, and one that gives batches has them as `outputs`. */
 const TASKS = {

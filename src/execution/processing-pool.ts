@@ -40,7 +40,7 @@ type PoolConfig = { threads: number; arenaBytes: number; cacheBytes: number; kee
 const STUCK_AFTER_MS = 500;
 /** A task that has run this long may never end, so other queries get a spare actor in its place. */
 const OVERDUE_AFTER_MS = 1000;
-/** While every regular actor is at a task that has run this long, queries with no such task may use one spare. */
+/** A query is slow once one of its tasks has run this long. While slow ones have every regular actor, others may use one spare. */
 const SLOW_AFTER_MS = 25;
 const MIN_SPARES = 4;
 const SPARE_IDLE_MS = 5000;
@@ -79,17 +79,17 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
   const maxSpares = Math.max(threads, MIN_SPARES);
   const demand = new Int32Array(new SharedArrayBuffer(4));
   const regulars = startCrew(
-    { arenaBytes, cacheBytes: cacheBytes / threads, demand },
+    { arenaBytes, cacheBytes: cacheBytes / threads, demand, isSpare: false },
     { minThreads: threads, maxThreads: threads },
   );
   const spares = startCrew(
-    { arenaBytes, cacheBytes: 0, demand },
+    { arenaBytes, cacheBytes: 0, demand, isSpare: true },
     { minThreads: Number(keepsSpare), maxThreads: maxSpares },
   );
   // A query keeps at most one task for each actor here, so first come, first served takes queries in turn.
   const waiting = new WaitQueue<Task>();
   const overdue = new Set<Task>();
-  /** Of the regular actors' tasks. */
+  /** The regular actors' tasks that are of slow queries. */
   const slow = new Set<Task>();
   const slowQueries = new WeakSet<AbortSignal>();
   const replaced = { crashed: 0, stuck: 0 };
@@ -108,6 +108,7 @@ export async function startProcessingPool(config: PoolConfig): Promise<Processin
     task.crew = crewFor(task);
     if (task.crew) {
       task.crew.busy++;
+      if (task.crew === regulars && slowQueries.has(task.query)) slow.add(task);
       task.claimed = task.claim?.();
     }
     publishDemand(!task.crew || waiting.length > 0);
