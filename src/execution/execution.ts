@@ -1,12 +1,9 @@
 // One running query: its way to the actors and to segments, and what stops all of its work at once.
-import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { rm, statfs } from "node:fs/promises";
-import { join } from "node:path";
 import type { MessagePort } from "node:worker_threads";
 import type { Catalog } from "../catalog/index.ts";
 import type { Snapshot } from "../catalog/views.ts";
-import { resourceLimit, ThawError, unwrap } from "../core/errors.ts";
+import { ThawError, unwrap } from "../core/errors.ts";
 import type { QueryStats } from "../core/query-stats.ts";
 import { indexesBelow } from "../core/search.ts";
 import { sharedNow } from "../core/thread-time.ts";
@@ -22,6 +19,7 @@ import type { ProcessingPool } from "./processing-pool.ts";
 import type { LookupRecord } from "../catalog/log-format.ts";
 import { requireLookup } from "../catalog/lookups.ts";
 import type { LookupTable } from "../expression/lookups.ts";
+import { SpillFiles } from "./spill-files.ts";
 import type { NodeRows } from "./sql/sys-node.ts";
 
 /** Reads files for a query. The input formats belong to ingestion, which is built on this folder. */
@@ -83,7 +81,7 @@ export class Execution implements AsyncDisposable {
   readonly #ports = new Set<MessagePort>();
   readonly #cleanUps: (() => unknown)[] = [];
   readonly #progress = { done: 0, total: 0 };
-  #spillFolder: string | undefined;
+  #spillFiles: SpillFiles | undefined;
 
   constructor(services: QueryServices, options: QueryOptions, { snapshot, maxQueryMemory }: QuerySetup = {}) {
     options.signal.throwIfAborted();
@@ -113,6 +111,7 @@ export class Execution implements AsyncDisposable {
   /** Runs a task on an actor. Its inputs leave the query's memory account once it has one, and its outputs enter it. */
   async run<K extends TaskName>(task: K, given: Tasks[K]["given"], affinity?: number): Promise<Tasks[K]["result"]> {
     const result = await this.#send(task, given, affinity);
+    if (this.#spillFiles) await this.#spillFiles.afterTask(refsIn(given, "inputs"), refsIn(result, "outputs"));
     const room = this.memory.hold(refsIn(result, "outputs"));
     if (room) await room;
     return result;
@@ -159,19 +158,12 @@ export class Execution implements AsyncDisposable {
   }
 
   async #spill(inputs: BatchRef[]): Promise<void> {
-    if (this.#spillFolder === undefined) {
-      const folder = (this.#spillFolder = join(this.services.spillDir, `query-${randomUUID()}`));
-      this.defer(() => rm(folder, { recursive: true, force: true }));
-    }
-    const spilled = (this.options.stats.bytesSpilled += totalBytes(inputs));
-    const { extents } = await this.#send("spill", { inputs, path: join(this.#spillFolder, randomUUID()) });
+    const files = (this.#spillFiles ??= new SpillFiles(this.services.spillDir));
+    const path = files.newPath();
+    this.options.stats.bytesSpilled += totalBytes(inputs);
+    const { extents } = await this.#send("spill", { inputs, path });
     for (const [index, extent] of extents.entries()) inputs[index]!.data = { spilled: extent };
-    // The cache and other queries need the same disk.
-    const { bavail, bsize } = await statfs(this.#spillFolder);
-    if (spilled > bavail * bsize)
-      throw resourceLimit(
-        `the query has spilled ${spilled} bytes, which is over half of the free space in ${this.services.spillDir}`,
-      );
+    await files.add(path, extents);
   }
 
   /** The first reason given is the one that the query fails with. */
@@ -202,6 +194,7 @@ export class Execution implements AsyncDisposable {
     while (this.#background.size > 0) await Promise.allSettled(this.#background);
     for (const port of this.#ports) port.close();
     for (const cleanUp of this.#cleanUps) await cleanUp();
+    await this.#spillFiles?.[Symbol.asyncDispose]();
   }
 }
 

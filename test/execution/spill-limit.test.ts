@@ -40,4 +40,9 @@ test("a join that explodes stops when it has spilled its share of the disk, and 
   const small = pairs("2000-06-30");
   expect(await small.result).toEqual([{ pairs: 182 * 182 }]);
   expect(small.stats.bytesSpilled).toBeGreaterThan(0);
+
+  // Its rows are spilled several times over, but what has been read back leaves the disk.
+  const resorted = pairs("2000-09-30");
+  expect(await resorted.result).toEqual([{ pairs: 274 * 274 }]);
+  expect(resorted.stats.bytesSpilled).toBeGreaterThan(FREE_BYTES);
 });

@@ -12,7 +12,7 @@ import type { Value } from "../../core/values.ts";
 import { discardBuffers } from "../../kernels/discard.ts";
 import { sliceBatch } from "../batches.ts";
 
-type Extent = { path: string; offset: number; length: number; checksum: number };
+export type Extent = { path: string; offset: number; length: number; checksum: number };
 
 export type BatchRef = {
   /** Both are zero for a custom engine's partial result, which is never partitioned or spilled. */
