@@ -35,7 +35,7 @@ export function collectGarbage(): void {
 export function collectGarbageAbove(bytes: number): void {
   const allowed = Math.max(bytes, MIN_GARBAGE_BYTES);
   liveBytes = Math.min(liveBytes, bytesInUse());
-  if (bytesInUse() - liveBytes <= allowed) return;
+  if (bytesInUse() - liveBytes <= allowed / 2) return;
   // A full collection takes many times as long as a minor one, and throws compiled code away. The buffers that a minor
   // one finds dead are counted as freed only by the next.
   collect({ type: "minor" });

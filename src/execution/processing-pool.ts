@@ -42,6 +42,8 @@ const STUCK_AFTER_MS = 500;
 const OVERDUE_AFTER_MS = 1000;
 /** A query is slow once one of its tasks has run this long. While slow ones have every regular actor, others may use one spare. */
 const SLOW_AFTER_MS = 25;
+/** Half of V8's default. An actor makes few objects, and would otherwise keep that much for them once it has been busy. */
+const YOUNG_GENERATION_MIB = 24;
 const MIN_SPARES = 4;
 const SPARE_IDLE_MS = 5000;
 
@@ -65,6 +67,7 @@ function startCrew(workerData: ActorSetup, size: { minThreads: number; maxThread
     idleTimeout: SPARE_IDLE_MS,
     workerData,
     recordTiming: false,
+    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
     loadBalancer: byAffinity,
     // Flags of the host process, such as --input-type, can stop a worker from starting.
     execArgv: [],

@@ -111,9 +111,11 @@ function wholeBatch(ref: BatchRef): Batch {
   if ("port" in data) {
     batch = receiveMessageOnPort(data.port)!.message as Batch;
     data.port.close();
-  } else if ("spilled" in data)
-    batch = packer.unpack(onDisk(data.spilled.path, () => readExtent(data.spilled))) as Batch;
-  else if ("values" in data) {
+  } else if ("spilled" in data) {
+    const packed = onDisk(data.spilled.path, () => readExtent(data.spilled));
+    batch = packer.unpack(packed) as Batch;
+    discardBuffers([packed.buffer as ArrayBuffer]);
+  } else if ("values" in data) {
     const { columns, rows } = data.values;
     batch = {
       rows: rows.length,

@@ -2,8 +2,10 @@
 // evaluated with its neighbours' rows, for frames with offsets, and with the summaries of the rest, for all others.
 import type { Batch } from "../../core/batch.ts";
 import { compareValues, type Value } from "../../core/values.ts";
+import { exprColumns } from "../../expression/ast.ts";
 import type { WindowStep } from "../../plan/stage.ts";
-import { rowsBetween, takeRows } from "../batches.ts";
+import { rowsBetween } from "../batches.ts";
+import { takeColumns } from "../expansion.ts";
 import { mergerOfStates, rowAggregator } from "./aggregates.ts";
 import { columnReaders, keysAt, levelOf, runsOf, type Level, type Sorted } from "./frames.ts";
 
@@ -49,7 +51,11 @@ export function summarize(batch: Batch, window: WindowStep, position: number): C
         return aggregate.state();
       });
       const peerGroups = rows.filter((each) => runs.peers.starts[each] === each).length;
-      const outermost = takeRows(batch, Uint32Array.of(rows.at(bound === "start" ? 0 : -1)!));
+      // A large partition has thousands of summaries, so they keep only the columns that a frame takes its value from.
+      const names = window.calls.flatMap((call) =>
+        call.kind === "value" && levelOf(call.frame[bound]) === level ? exprColumns(call.input) : [],
+      );
+      const outermost = { rows: 1, columns: takeColumns(batch, names, Uint32Array.of(rows.at(bound === "start" ? 0 : -1)!)) };
       return { key: keyOf(batch, window, level, row), rows: rows.length, peerGroups, states, row: outermost };
     });
   // A chunk's head is in the frames of earlier rows, which reach it by their ends.
