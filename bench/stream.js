@@ -15,7 +15,7 @@ const { values } = parseArgs({
     seconds: { type: "string", default: "20" },
     rows: { type: "string", default: "2000000" },
     // This many leaves each tier of segments about half full, as it is on average.
-    commits: { type: "string", default: "1455" },
+    commits: { type: "string", default: "1562" },
     segments: { type: "string", default: "1000000" },
   },
 });

@@ -50,10 +50,13 @@ export async function startSegmentLoader(config: SegmentLoaderConfig) {
   const settings = { ...config.storage };
   const { folder, listed } = await openCacheFolder(cache.dir, config.storeId);
   const deleter = createDeleter((path, err) => logger.warn({ path, err }, "a cache file could not be deleted"));
-  const index = new CacheIndex(cache.maxBytes, listed, (path) => deleter.delete(path));
-  const space = createSpaceQueue(index, settings);
   const deepStorage = { ...config.deepStorage, hedgeAfterMs: download.hedgeAfterMs };
   const pool = new DownloadPool(download.threads, deepStorage, logger);
+  const index = new CacheIndex(cache.maxBytes, listed, (path) => {
+    deleter.delete(path);
+    pool.forget(path);
+  });
+  const space = createSpaceQueue(index, settings);
   const queue = new ReadQueue(download.concurrency);
   const reconsider = (): void => space.reconsider();
   const loads = createLoads({ index, folder, deleter, pool, queue, onUnpin: reconsider });

@@ -17,6 +17,9 @@ export type Task<T> = (tasks: RemoteTasks) => Promise<T>;
 /** A task that has seen this many threads die is probably what kills them. */
 const MAX_DEATHS = 3;
 
+/** A scan of cold data evicts files all the time, and the threads hear of them together. */
+const FORGET_AFTER_MS = 1000;
+
 export const closedError = (): ThawError => new ThawError("unavailable", "Thaw is shutting down");
 
 class ThreadDeath extends Error {}
@@ -80,6 +83,7 @@ export class DownloadPool {
   readonly #threads: (DownloadThread | undefined)[];
   /** By thread, the bytes that its reads in flight will decode to. */
   readonly #pendingBytes: number[];
+  readonly #forgotten = new Set<string>();
   #isClosed = false;
 
   constructor(size: number, deepStorage: DeepStorageConfig, logger: Logger) {
@@ -126,12 +130,25 @@ export class DownloadPool {
   setCredentials(credentials: DeepStorageConfig["credentials"]): void {
     this.#deepStorage.credentials = credentials;
     // A thread that dies meanwhile is replaced by one that starts with them.
-    for (const thread of this.#threads) thread?.run((tasks) => tasks.setCredentials(credentials)).catch(() => {});
+    this.#tellAll((tasks) => tasks.setCredentials(credentials));
+  }
+
+  /** Tells the threads, shortly, that a cache file is gone. */
+  forget(path: string): void {
+    if (this.#forgotten.add(path).size > 1) return;
+    setTimeout(() => {
+      this.#tellAll((tasks) => tasks.forget(this.#forgotten));
+      this.#forgotten.clear();
+    }, FORGET_AFTER_MS).unref();
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
     await Promise.all(this.#threads.map(async (thread) => thread?.stop()));
+  }
+
+  #tellAll(task: Task<void>): void {
+    if (!this.#isClosed) for (const thread of this.#threads) thread?.run(task).catch(() => {});
   }
 
   #threadAt(place: number): DownloadThread {

@@ -1,5 +1,5 @@
 // What joins and windows cost, and how they end. That their answers are right is checked against DuckDB, in test/clients.
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { startBucket } from "../support/buckets.ts";
 import { counted, DAY_MS, nodeConfig, valueAt } from "../support/cold.ts";
 import { ingestRows, openThaw } from "../support/thaw.ts";
@@ -63,6 +63,26 @@ describe("a cold star join fetches only the day that its dimension selects", () 
     expect(bytes).toBeLessThan(1.2 * dayBytes);
     expect([estimate.bytesFetched, value.stats.bytesFetched]).toEqual([bytes, bytes]);
   });
+});
+
+test("a cold star's dimensions are fetched side by side", async () => {
+  const dimensions = ["odd", "early"];
+  await ingestRows(thaw, { dataSource: "odd", timestampSpec, rows: [1, 3, 5].map((day) => ({ __time: 0, day })) });
+  await ingestRows(thaw, {
+    dataSource: "early",
+    timestampSpec,
+    rows: upTo(10).map((n) => ({ __time: 0, id: n * 10_000 })),
+  });
+  // Neither is answered until both have been asked for.
+  const asked = new Set<string>();
+  bucket.intercept(async ({ key }) => {
+    const dimension = dimensions.find((name) => key.includes(`/segments/${name}/`));
+    if (dimension) await vi.waitUntil(() => asked.add(dimension).size === 2, { timeout: 50_000 });
+  });
+  onTestFinished(() => bucket.intercept());
+  const query = "SELECT f.id FROM facts f JOIN odd o ON f.day = o.day JOIN early e ON f.id = e.id ORDER BY 1";
+  expect((await run(query)).rows.flat()).toEqual([30_000, 40_000, 50_000, 90_000]);
+  expect(asked.size).toBe(2);
 });
 
 test("maxFetchBytes refuses a query from its headers, before any column is fetched", async () => {

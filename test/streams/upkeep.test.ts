@@ -17,8 +17,8 @@ import { OPTIONS } from "../support/upkeep.ts";
 const times = (count: number, rows: number) => Array<number>(count).fill(rows);
 
 test.each([
-  { name: "waits for ten of a size", rows: [...times(9, 5), ...times(9, 50)], pace: "steady", want: [] },
-  { name: "merges a full tier alone", rows: [500, ...times(10, 5), 50], pace: "steady", want: [times(10, 5)] },
+  { name: "waits for five of a size", rows: [...times(4, 5), ...times(4, 25)], pace: "steady", want: [] },
+  { name: "merges a full tier alone", rows: [125, ...times(5, 5), 25], pace: "steady", want: [times(5, 5)] },
   { name: "merges a quiet chunk", rows: [500, 5, 50, 5], pace: "quiet", want: [[5, 5, 50, 500]] },
   { name: "spares a large segment for a few late rows", rows: [1e5, 1, 2], pace: "quiet", want: [[1, 2]] },
   { name: "leaves a settled chunk", rows: [1e5, 3], pace: "quiet", want: [] },

@@ -55,7 +55,10 @@ export function summarize(batch: Batch, window: WindowStep, position: number): C
       const names = window.calls.flatMap((call) =>
         call.kind === "value" && levelOf(call.frame[bound]) === level ? exprColumns(call.input) : [],
       );
-      const outermost = { rows: 1, columns: takeColumns(batch, names, Uint32Array.of(rows.at(bound === "start" ? 0 : -1)!)) };
+      const outermost = {
+        rows: 1,
+        columns: takeColumns(batch, names, Uint32Array.of(rows.at(bound === "start" ? 0 : -1)!)),
+      };
       return { key: keyOf(batch, window, level, row), rows: rows.length, peerGroups, states, row: outermost };
     });
   // A chunk's head is in the frames of earlier rows, which reach it by their ends.

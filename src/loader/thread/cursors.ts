@@ -66,7 +66,7 @@ export type CachedHolder = { built: BuiltHolder | null; files: CacheFile[]; stor
 export type Reading = { spec: CursorBuildSpec; fingerprint: Fingerprint | undefined };
 
 /** `files` are those of all its blocks. `located` says where they lie among the `known` runs, if those have them all. */
-type Planned = { plan: CursorPlan; files: Uint32Array; known?: Run[]; located?: PinnedFiles | null };
+type Planned = { headPath: string; plan: CursorPlan; files: Uint32Array; known?: Run[]; located?: PinnedFiles | null };
 
 const MAX_PLAN_BYTES = 32 << 20;
 /** Rough costs in memory of a plan, besides its spec. */
@@ -134,12 +134,19 @@ export class CursorTasks {
     return { built, files: planned.located.cacheFiles, storedBytes, prunedBlocks };
   }
 
+  /** Drops what is known of these cache files. A stream would otherwise fill the caches with segments that are gone. */
+  forget(paths: ReadonlySet<string>): void {
+    for (const path of paths) this.#headers.delete(path);
+    const stale = [...this.#plans.entries()].filter(([, { headPath }]) => paths.has(headPath));
+    for (const [key] of stale) this.#plans.delete(key);
+  }
+
   #planned(open: OpenHeader, { file }: Head, { spec, fingerprint }: Reading): Planned {
     const key = fingerprint && `${fingerprint.key} ${spec.interval.start} ${spec.interval.end} ${file.path}`;
     const known = key && this.#plans.get(key);
     if (known) return known;
     const plan = planCursor(open.header, spec);
-    const planned = { plan, files: filesOf(open, plan) };
+    const planned = { headPath: file.path, plan, files: filesOf(open, plan) };
     const size = BYTES_PER_PLAN + BYTES_PER_FILE * planned.files.length;
     if (key) this.#plans.set(key, planned, { size: size + fingerprint.bytes });
     return planned;

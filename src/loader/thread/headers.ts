@@ -51,6 +51,10 @@ export class HeaderLru {
     return this.#headers.get(head.file.path) ?? this.put(head.file.path, readHeader(head));
   }
 
+  delete(path: string): void {
+    this.#headers.delete(path);
+  }
+
   put(path: string, open: OpenHeader): OpenHeader {
     this.#headers.set(path, open);
     return open;

@@ -61,7 +61,9 @@ function downloadTasks(storage: DeepStorage, config: DeepStorageConfig) {
     });
   }
 
-  return { ready, setCredentials, fetch, abortFetch, verify, callAll };
+  const forget = (paths: ReadonlySet<string>): void => cursors.forget(paths);
+
+  return { ready, setCredentials, forget, fetch, abortFetch, verify, callAll };
 }
 
 export async function serveDownloadTasks({ port, deepStorage }: ThreadSetup): Promise<void> {
