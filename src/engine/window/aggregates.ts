@@ -41,7 +41,9 @@ type Stacks = {
   clear(): void;
   add(row: number): void;
   keep(row: number): void;
-  emit(index: number, front: number, isSame: boolean): void;
+  emit(index: number, front: number): void;
+  /** For a frame that is the same as the one before. */
+  repeat(index: number): void;
 };
 
 function slide({ starts, ends }: Frames, stacks: Stacks): void {
@@ -49,7 +51,10 @@ function slide({ starts, ends }: Frames, stacks: Stacks): void {
   for (let index = 0; index < starts.length; index++) {
     const start = starts[index]!;
     const end = Math.max(ends[index]!, start);
-    const isSame = index > 0 && start === starts[index - 1] && end === last;
+    if (index > 0 && start === starts[index - 1] && end === last) {
+      stacks.repeat(index);
+      continue;
+    }
     if (start < first || end < last || start >= last) {
       stacks.clear();
       first = middle = last = start;
@@ -63,7 +68,7 @@ function slide({ starts, ends }: Frames, stacks: Stacks): void {
       [first, middle, last] = [start, end, end];
     }
     for (; last < end; last++) stacks.add(last);
-    stacks.emit(index, start < middle ? start : -1, isSame);
+    stacks.emit(index, start < middle ? start : -1);
   }
 }
 
@@ -132,6 +137,10 @@ function numericAggregate(batch: Batch, aggregator: Aggregator, frames: Frames, 
       if (counts[index] === 0) nulls[index] = NULL_FLAG;
       else results[index] = front < 0 ? total[0]! : combine(suffixes[front]!, total[0]!);
     },
+    repeat(index) {
+      nulls[index] = nulls[index - 1]!;
+      results[index] = results[index - 1]!;
+    },
   });
   const numbers = type === "LONG" ? longColumnOf(name, results).data : { kind: "double", values: results };
   return {
@@ -199,9 +208,9 @@ export function aggregateFrames(
   slide(frames, {
     ...rows,
     keep: (row) => suffixes.set(row, countedSuffix(rows.state())),
-    emit(index, front, isSame) {
+    repeat: () => results.push(results.at(-1)!),
+    emit(index, front) {
       if (index % 1024 === 0) control.checkCanceled();
-      if (isSame) return void results.push(results.at(-1)!);
       const states = [...(front < 0 ? [] : [suffixes.get(front)!]), rows.state(), ...(statesBeyond?.(index) ?? [])];
       results.push(counted(finalizeState(aggregator, merge(states))));
     },

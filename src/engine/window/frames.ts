@@ -3,7 +3,7 @@ import { cellReader, findColumn, type Batch } from "../../core/batch.ts";
 import { firstIndex } from "../../core/search.ts";
 import { compareValues, type Value } from "../../core/values.ts";
 import { exprColumns, type Expr } from "../../expression/ast.ts";
-import { scratch } from "../../kernels/arena.ts";
+import { scratch, threadArena } from "../../kernels/arena.ts";
 import type { WindowStep } from "../../plan/stage.ts";
 import { isValueBound, type FrameBound } from "../../plan/window.ts";
 import type { RowRange } from "../engine.ts";
@@ -31,16 +31,9 @@ export const ownKeyWords = (batch: Batch, names: string[]): KeyWords =>
 
 export function runsOf(batch: Batch, names: string[]): Runs {
   const [{ rows }, { words, width }] = [batch, ownKeyWords(batch, names)];
-  const [starts, ends] = [scratch(Int32Array, rows), scratch(Int32Array, rows)];
-  for (let row = 1; row < rows; row++) {
-    let same = 0;
-    while (same < width && words[row * width + same] === words[(row - 1) * width + same]) same++;
-    starts[row] = same === width ? starts[row - 1]! : row;
-  }
-  for (let row = rows - 1, end = rows; row >= 0; row--) {
-    ends[row] = end;
-    if (starts[row] === row) end = row;
-  }
+  const arena = threadArena();
+  const [starts, ends] = [arena.array(Int32Array, rows), arena.array(Int32Array, rows)];
+  arena.scope(() => arena.kernels.findRuns(arena.locate(words), width, rows, starts.byteOffset, ends.byteOffset));
   return { starts, ends };
 }
 

@@ -147,3 +147,19 @@ export function leastRows(keys: usize, count: usize, wanted: usize, heap: usize,
   }
   return found;
 }
+
+/** For each of some sorted rows, whose keys are `width` words: the first row with the same key, and the first after those. */
+export function findRuns(words: usize, width: usize, count: usize, starts: usize, ends: usize): void {
+  let start: u32 = 0;
+  store<u32>(starts, 0);
+  for (let row: usize = 1; row < count; row++) {
+    let differences: u32 = 0;
+    for (const end = words + width * 4; words < end; words += 4)
+      differences |= load<u32>(words) ^ load<u32>(words + width * 4);
+    store<u32>(starts + row * 4, (start = select<u32>(u32(row), start, differences !== 0)));
+  }
+  for (let row = count, end = count; row-- > 0;) {
+    store<u32>(ends + row * 4, end);
+    end = select<usize>(row, end, <usize>load<u32>(starts + row * 4) === row);
+  }
+}
