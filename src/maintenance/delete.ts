@@ -70,7 +70,11 @@ async function plannedCondition(execution: Execution, dataSource: string, plan: 
   const condition = conditionOf(stage, dataSource);
   if (condition) return condition;
   if (stage.source.kind === "join")
-    throw invalidInput("a delete's subquery cannot read the row that is tested; use IN, or REPLACE the table");
+    throw invalidInput(
+      "a delete cannot run a subquery that needs a join, such as one that refers to the row that is tested, IN of " +
+        "several columns, or a comparison with ANY or ALL. Use IN of one column, compare with a subquery's MIN or MAX, " +
+        "or REPLACE the table",
+    );
   throw invalidInput("where: expected a condition, with no clause after it");
 }
 
