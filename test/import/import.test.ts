@@ -1,9 +1,10 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAggregator } from "../../src/expression/aggregators/index.ts";
 import { importSegment } from "../../src/ingest/import/convert.ts";
 import { parseSegment } from "../../src/ingest/import/listing.ts";
+import { rulesToSet } from "../../src/ingest/import/settings.ts";
 import { withStorage } from "../../src/storage/deep/index.ts";
 import { stateOfValues } from "../support/aggregation.ts";
 import { basic } from "../support/daemon.ts";
@@ -90,6 +91,39 @@ describe("a later run", () => {
     await thaw.submit({ type: "drop", dataSource: "partly", interval: "2024-01-02/P2D" }).result;
     await run([week]);
     expect(await ids()).toBe("a1 a2 a3 a4");
+  });
+
+  test("brings back a dropped part of a segment, also where rows have since been written here", async () => {
+    const { run, tally, ids, append } = on("holed");
+    await run([week]);
+    await thaw.submit({ type: "drop", dataSource: "holed", interval: "2024-01-02/P2D" }).result;
+    await append("own", 2);
+    await run([week]);
+    expect(await ids()).toBe("a1 a2 a3 a4 own");
+    expect(await tally([week])).toMatchObject({ segments: 0 });
+  });
+
+  test.each([
+    ["replaced", second, "a1 a3 a4 b2"],
+    ["added", daysSegment("c", [1, 2, 3, 4], partition(1)), "a1 a2 a3 a4 c1 c2 c3 c4"],
+  ])("brings again the %s rows of an import that a restore undid", async (dataSource, later, want) => {
+    const { run, tally, ids } = on(dataSource);
+    await run([week]);
+    await run([week, later]);
+    const { commits } = await thaw.submit({ type: "history", dataSource }).result;
+    await thaw.submit({ type: "restore", commit: commits[0]!.commit }).result;
+    expect(await ids()).toBe("a1 a2 a3 a4");
+    await run([week, later]);
+    expect(await ids()).toBe(want);
+    expect(await tally([week, later])).toMatchObject({ segments: 0 });
+  });
+
+  test("reads nothing after a drop that was restored", async () => {
+    const { run, tally } = on("undropped");
+    await run([week]);
+    await thaw.submit({ type: "drop", dataSource: "undropped", interval: "2024-01-02/P2D" }).result;
+    await thaw.submit({ type: "restore", dataSource: "undropped" }).result;
+    expect(await tally([week])).toMatchObject({ segments: 0 });
   });
 });
 
@@ -232,6 +266,30 @@ describe("sources", () => {
     ).toEqual([]);
     await put(`${chunk(1)}/v2/0/index.zip`, zip(filesOf("later", 1)));
     await expect(run({ fromDeepStorage: true })).rejects.toThrow("two versions of the same time");
+  });
+
+  test.each([true, false])("a folder of two segments is refused (zipped: %s)", async (isZipped) => {
+    const folder = temporaryFolder();
+    for (const id of ["a", "b"]) {
+      mkdirSync(join(folder, id));
+      for (const [name, bytes] of isZipped ? [["index.zip", zip(filesOf(id, 1))]] : filesOf(id, 1))
+        writeFileSync(join(folder, id, name), bytes);
+    }
+    await expect(on("twice").run([listed(folder)])).rejects.toThrow("more than one segment");
+  });
+
+  test.each(["/", "#", "?"])("a password with a bare %s is refused, and not shown", async (sign) => {
+    const { url } = await startCoordinator({ segments: [] });
+    const source = `${url}${sign}secret@127.0.0.1`;
+    await expect(thaw.submit({ type: "import", source }).result).rejects.toThrow(/^source: [^@]*@ as %40$/);
+  });
+
+  test("Druid's default rules do not take the place of rules that were left out", () => {
+    const all = { odd: [{ type: "custom" }], plain: [], _default: [{ type: "dropForever" }] };
+    expect(rulesToSet(all, ["odd", "plain"], false)).toEqual({
+      items: [{ name: "plain", rules: [{ type: "dropForever" }] }],
+      problems: [expect.stringContaining('"odd"')],
+    });
   });
 
   test("a file lists them, even as Windows saves it", async () => {

@@ -23,6 +23,8 @@ const overwrite = (partitionId: number, atomicUpdateGroupSize: number) => ({
   minorVersion: 1,
   atomicUpdateGroupSize,
 });
+const single = (path: string, partitionNum: number, start: string | null, end: string | null) =>
+  segment(path, [1, 5], "v2", { type: "single", partitionNum, start, end, numCorePartitions: -1 });
 const old = segment("old", [1, 5], "v1");
 const three = [0, 1, 2].map((partition) => segment(`p${partition}`, [1, 2], "v1", numbered(partition, 2)));
 
@@ -43,6 +45,21 @@ test.each([
   [
     "nor does one of ranges",
     [old, segment("new", [1, 5], "v2", { type: "range", partitionNum: 0, numCorePartitions: 2 })],
+    { old: "1-5" },
+  ],
+  [
+    "nor one of single-dimension ranges that states no count and has a gap",
+    [old, single("low", 0, null, "g"), single("high", 2, "p", null)],
+    { old: "1-5" },
+  ],
+  [
+    "which shows once they meet",
+    [old, single("low", 0, null, "g"), single("high", 1, "g", null)],
+    { low: "1-5", high: "1-5" },
+  ],
+  [
+    "an unused segment hides nothing",
+    [old, { dataSegment: segment("new", [1, 5], "v2"), used: false }],
     { old: "1-5" },
   ],
   [

@@ -11,7 +11,10 @@ export type Coordinator = ReturnType<typeof coordinatorAt>;
 /** A user and a password in the URL are sent as basic authentication, and never appear in a message. */
 export function coordinatorAt(source: string, signal: AbortSignal) {
   if (!URL.canParse(source)) throw invalidInput("source: is not a valid URL");
-  const { origin, pathname, username, password } = new URL(source);
+  const { origin, pathname, search, hash, username, password } = new URL(source);
+  // One of these signs in a password ends the host early, so that the user would be taken for the host.
+  if ((pathname + search + hash).includes("@"))
+    throw invalidInput("source: in a user or a password, write / as %2F, ? as %3F, # as %23 and @ as %40");
   const credentials = orFail("invalidInput", "source", () => decodeURIComponent(`${username}:${password}`));
   const headers = username ? { authorization: `Basic ${Buffer.from(credentials).toString("base64")}` } : undefined;
   const base = `${origin}${pathname.replace(/\/(druid\/coordinator\/.*|unified-console\.html)?$/, "")}/druid/coordinator/v1`;

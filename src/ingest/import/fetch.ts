@@ -2,7 +2,7 @@
 import { mkdir, rm, stat, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { z } from "zod";
-import { ThawError } from "../../core/errors.ts";
+import { invalidInput, ThawError } from "../../core/errors.ts";
 import { validate } from "../../core/validation.ts";
 import { fileOnDisk, type SegmentFiles } from "../druid/files.ts";
 import type { Chunks } from "../input/chunks.ts";
@@ -68,8 +68,10 @@ export async function fetchSegment(
       `its loadSpec has the type ${JSON.stringify(spec.type)}, and only local and s3_zip can be read`,
     );
   const stored = await load(spec, fetching, save);
-  const archive = stored.find(({ name }) => name.endsWith(".zip"));
-  if (archive) return { files: await unzip(archive.path, { ...fetching, save }), bytes: archive.bytes };
+  const [archive, another] = stored.filter(({ name }) => name.endsWith(".zip"));
   const files = new Map(stored.map(({ name, path, bytes }) => [basename(name), fileOnDisk(path, bytes)]));
+  if (another || files.size < stored.length)
+    throw invalidInput("its loadSpec names a folder that holds more than one segment");
+  if (archive) return { files: await unzip(archive.path, { ...fetching, save }), bytes: archive.bytes };
   return { files, bytes: stored.reduce((sum, { bytes }) => sum + bytes, 0) };
 }

@@ -14,6 +14,9 @@ const SHARD_SPEC = z.object({
   /** How many partitions were published together. `single` and `range` specs call it `numCorePartitions`. */
   partitions: whole.nullish(),
   numCorePartitions: z.int().nullish(),
+  // The bounds of a `single` spec. Null is unbounded.
+  start: z.unknown().optional(),
+  end: z.unknown().optional(),
   // Those of `numbered_overwrite`, which replaces a range of partitions within a version.
   partitionId: whole.nullish(),
   startRootPartitionId: whole.nullish(),
@@ -59,6 +62,7 @@ export function parseListing(json: unknown, path: string): ListedSegment[] {
   return json.flatMap((item: unknown, index) => {
     const at = `${path}[${index}]`;
     if (!isObject(item)) throw invalidInput(`${at}: expected a segment and not just its id; ask Druid with ?full`);
+    if (item.used === false) return [];
     return Array.isArray(item.segments) ? parseListing(item, at) : parseSegment(item.dataSegment ?? item, at);
   });
 }

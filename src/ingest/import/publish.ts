@@ -9,7 +9,7 @@ import { groupBy } from "../../core/group-by.ts";
 import { condense } from "../../core/interval.ts";
 import type { IngestServices } from "../job/run.ts";
 import { amendKeepingValues } from "../job/widening.ts";
-import { marksIn, markText, rangesOf } from "./marks.ts";
+import { hasImportSince, markText, rangesOf } from "./marks.ts";
 import { traceOrigins } from "./origins.ts";
 import type { Step } from "./plan.ts";
 
@@ -42,7 +42,7 @@ export function publisherFor(services: Pick<IngestServices, "catalog" | "deepSto
   }
 
   function additions(state: State, all: Progress[]) {
-    if (marksIn(state, dataSource, lastCommit).length > 0)
+    if (hasImportSince(state, dataSource, lastCommit))
       throw new ThawError(
         "conflict",
         `another import is writing to ${JSON.stringify(dataSource)}; run this one again once it has ended`,

@@ -23,13 +23,20 @@ function readEach<T>(reads: [subject: string, read: () => T][]): Read<T> {
 const asLoadRule = (rule: unknown): unknown =>
   isObject(rule) && typeof rule.type === "string" ? { ...rule, type: rule.type.replace(/^broadcast/, "load") } : rule;
 
-/** Druid's default rules could drop the rows of a datasource that is not Druid's, so with `hasOthers` each of Druid's gets a copy. */
-export function rulesToSet(all: Record<string, unknown>, dataSources: string[], hasOthers: boolean) {
+/**
+ * Druid's default rules could drop the rows of a datasource that is not Druid's (`hasOthers`), or whose own rules are left
+ * out. In those cases each of Druid's gets a copy of them instead.
+ */
+export function rulesToSet(
+  all: Record<string, unknown>,
+  dataSources: string[],
+  hasOthers: boolean,
+): Read<{ name: string; rules: ReturnType<typeof parseRules> }> {
   const listOf = (name: string): unknown[] => (Object.hasOwn(all, name) ? [all[name]].flat() : []);
   const lists = hasOthers
     ? dataSources.map((name) => [name, [...listOf(name), ...listOf(DEFAULT_RULES)]] as const)
     : [...dataSources, DEFAULT_RULES].map((name) => [name, listOf(name)] as const);
-  return readEach(
+  const read = readEach(
     lists
       .filter(([name, list]) => list.length > 0 || Object.hasOwn(all, name))
       .map(([name, list]) => [
@@ -37,6 +44,7 @@ export function rulesToSet(all: Record<string, unknown>, dataSources: string[], 
         () => ({ name, rules: parseRules(list.map(asLoadRule), "rules") }),
       ]),
   );
+  return hasOthers || read.problems.length === 0 ? read : rulesToSet(all, dataSources, true);
 }
 
 export const lookupsToSet = (byTier: Record<string, unknown>): Read<LookupUpdate> =>

@@ -1,4 +1,5 @@
 // Which of a datasource's used segments Druid shows, and in which parts of their intervals. No I/O.
+import { isDeepStrictEqual } from "node:util";
 import { invalidInput } from "../../core/errors.ts";
 import { groupBy } from "../../core/group-by.ts";
 import { condense, type Interval } from "../../core/interval.ts";
@@ -51,12 +52,23 @@ function withoutReplaced(segments: ListedSegment[]): ListedSegment[] {
   });
 }
 
+/** Old `single` specs do not count their partitions. They are all there if their bounds meet, from first to last. */
+function boundsMeet(sorted: ListedSegment[]): boolean {
+  const specs = sorted.map(({ shardSpec }) => shardSpec).filter(({ type }) => type === "single");
+  const [starts, ends] = [specs.map(({ start }) => start ?? null), specs.map(({ end }) => end ?? null)];
+  return isDeepStrictEqual([...starts, null], [null, ...ends]);
+}
+
 /** Druid shows nothing of a chunk that lacks one of the partitions that were published together. */
 function isComplete(all: ListedSegment[], shown: ListedSegment[]): boolean {
   const core = all.reduce(
     (most, { shardSpec }) => Math.max(most, shardSpec.numCorePartitions ?? shardSpec.partitions ?? 0),
     0,
   );
+  const isUncounted = all.every(
+    ({ shardSpec }) => shardSpec.type !== "single" || (shardSpec.numCorePartitions ?? -1) < 0,
+  );
+  if (isUncounted && !boundsMeet(all.toSorted((a, b) => a.partition - b.partition))) return false;
   const [present] = condense(shown.map(rootsOf));
   return present !== undefined && (core === 0 || (present.start === 0 && present.end >= core));
 }
