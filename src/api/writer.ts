@@ -207,7 +207,7 @@ export class RowWriter extends Writable {
         }
         return;
       }
-      // It counts from the first failure, which a stalled request takes long to become.
+      // The time for retries starts at the first failure, or one stalled request could use all of it up.
       deadline ??= Date.now() + this.#retryMs;
       if (!TRANSIENT.includes(outcome.code) || Date.now() + delay > deadline) throw outcome;
       await sleep(delay);

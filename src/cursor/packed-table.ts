@@ -18,9 +18,9 @@ export type PackedBlock = FileHead & { values: Ptr; nulls: Ptr };
 
 export type PackedColumn = ColumnInfo & {
   kind: ColumnData["kind"];
-  /** Null for a batch, which has no bounds. */
+  /** Null for a batch. */
   layout: ColumnLayout | null;
-  /** For a batch's longs, which has to read them. */
+  /** Only a batch's long column has this. It reads every value, since no layout gives the bounds. */
   findBounds?: () => [min: bigint, max: bigint];
   /** Whether any block may have null flags. */
   hasNullFlags: boolean;

@@ -19,7 +19,7 @@ export function roomForTable({ memory: { shares, reservedBytes }, services }: Ex
 export const fits = (execution: Execution, build: BatchRef[]): boolean =>
   tableBytes(build) <= roomForTable(execution) || totalRows(build) <= 1;
 
-/** `release` is told whether all tasks that read the table have ended. */
+/** A table `isUnused` once every task that reads it has ended. Only then may another join have its buffer. */
 export type JoinTable = { side: BuildSide; bounds: (KeyBounds | null)[]; release: (isUnused: boolean) => void };
 
 export async function buildTable(

@@ -83,7 +83,10 @@ export const withKeyFilters = (probe: Stage, { keys }: Join, bounds: (KeyBounds 
 
 export type JoinSource = StageSource & { kind: "join" };
 
-/** The joins along the probe side whose build sides can run before this one's, since no key above them filters them. */
+/**
+ * The joins along the probe side whose build sides can run before this one's, since no key above them filters them.
+ * `filtered` is the probe side with the key filters of the joins above this one.
+ */
 export function independentJoins({ inputs, join }: JoinSource, filtered = inputs[0]!): JoinSource[] {
   const { source, isShared } = inputs[0]!;
   if (source.kind !== "join" || isShared) return [];

@@ -44,7 +44,7 @@ function rowRoutes(app: FastifyInstance, runtime: Runtime): void {
     async ({ params, body, query }) => {
       const rows = (body as Buffer | undefined) ?? Buffer.alloc(0);
       const report = await runtime.writeRows(params.name, rows, rowsRequestOf(query));
-      // A small body shares its memory with other buffers.
+      // A large body is freed at once. A small one shares its memory with other buffers, and is left to the collector.
       if (rows.length > Buffer.poolSize) discardBuffers([rows.buffer as ArrayBuffer]);
       return report;
     },

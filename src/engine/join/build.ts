@@ -119,7 +119,7 @@ function boundsOf({ type, data }: BatchColumn, rows: number, ranks: KeyRanks | n
 
 type Building = { join: Join; inputs: BatchRef[]; wantsBounds: boolean; buffer: SharedArrayBuffer };
 
-/** The side is built in `buffer`, but for `newBytes` of it. */
+/** Builds the side in `buffer`. What does not fit there gets shared memory of its own, which `newBytes` counts. */
 export function buildSide({ join, inputs, wantsBounds, buffer }: Building) {
   const [rows, memory] = [totalRows(inputs), sharedMemory(buffer)];
   const zeros = (length: number): Int32Array => memory.array(Int32Array, length).fill(0);

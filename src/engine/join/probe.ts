@@ -24,7 +24,7 @@ type Pairs = { probe: Uint32Array; build: Uint32Array; count: number };
 
 const POSITION = "\0position";
 
-/** For a table whose keys are unique. It has no branch to guess wrong. */
+/** Like `listPairs`, for a table whose keys are unique. The loop has no branch for the processor to mispredict. */
 function listMatches(matches: Int32Array, at: Resume, pairs: Pairs): void {
   const { probe, build } = pairs;
   let { row } = at;

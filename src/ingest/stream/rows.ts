@@ -148,7 +148,7 @@ export function rowWriting(catalog: Catalog, hub: StreamHub): WriteRows {
     // The sender of a duplicate has not had the answer that named its bad rows.
     const rejections =
       receipt.isDuplicate && payload.keepsBadRows ? await hub.rejectionsIn(spec, payload) : receipt.rejections;
-    // Left to the collector, every few requests would set off a full collection.
+    // The lines are a copy of the body. Left to the collector, they would set off a full collection every few requests.
     discardBuffers([bytes.buffer as ArrayBuffer]);
 
     const bad = rejections.map(({ line, reason }) => ({ line: lineNumbers[line - 1] ?? line, reason }));
