@@ -94,18 +94,13 @@ describe("a subquery in the ON of an outer join may read both sides", () =>
     ],
   ]));
 
-describe("keys, aliases and rows of values", () =>
+describe("keys and rows of values", () =>
   answers([
     [`SELECT ${ORDERS}, COUNT(*) FROM c GROUP BY ${ORDERS} ORDER BY 1`, [0, 1, 1, 2, 2, 1]],
     [`SELECT EXISTS ${ORDER}, COUNT(*) FROM c GROUP BY ALL ORDER BY 1`, [false, 1, true, 3]],
     ["SELECT 2024, customer, COUNT(*) FROM o WHERE customer = 1 GROUP BY ALL", [2024, 1, 2]],
     ["SELECT 'none', COUNT(*) FROM o WHERE qty < 0 GROUP BY ALL", ["none", 0]],
     ["SELECT 7 FROM o GROUP BY ALL", [7]],
-    [
-      "SELECT SUM(qty) total, RANK() OVER (ORDER BY total DESC) FROM o GROUP BY customer ORDER BY 1",
-      [2, 3, 3, 2, 6, 1],
-    ],
-    [`SELECT id, ${ORDERS} n FROM c QUALIFY RANK() OVER (ORDER BY n DESC) = 1`, [1, 2]],
     [byOrder("(customer, qty) = (1, 2)"), [true, false, false, false]],
     [byOrder("(customer, NULL) <> (1, 2)"), [null, null, true, true]],
   ]));
@@ -116,5 +111,6 @@ test.each([
   ["SELECT 1 FROM c JOIN c d USING (id, id)", 'line 1, column 37: USING names "id" twice'],
   ["WITH a AS (SELECT 1), a AS (SELECT 2) SELECT * FROM a", 'line 1, column 23: WITH names "a" twice'],
   ["SELECT 1 FROM c WINDOW w AS (), w AS (ORDER BY id)", 'line 1, column 33: WINDOW names "w" twice'],
+  ["SELECT id + 1 total, RANK() OVER (ORDER BY total) FROM c", '"total" not found'],
   ["SELECT (1, 2) = (1, 2, 3)", "= compares 2 values with 3"],
 ])("%s is refused", (sql, message) => expect(thaw.sql(sql)).rejects.toThrow(message));

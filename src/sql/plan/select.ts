@@ -72,12 +72,10 @@ export function planSelect(
   const groups = isAggregating(select, items, orderBy)
     ? new Groups(groupItems(select, items), select.at, items, columns, rows)
     : null;
-  // After GROUP BY, a name that is not grouped by may be an alias.
-  const withItsAliases = (scope: Scope, usable = items): Scope =>
-    withAliases(scope, usable, (name) => !groups && columns.has(name));
   const grouped = groups?.scope ?? rows;
-  const beforeWindows = items.filter(({ expression }) => !hasWindow(expression));
-  const windows = new Windows(select.windows, grouped, withItsAliases(grouped, beforeWindows));
+  const windows = new Windows(select.windows, grouped);
+  // After GROUP BY, a name that is not grouped by may be an alias.
+  const withItsAliases = (scope: Scope): Scope => withAliases(scope, items, (name) => !groups && columns.has(name));
   let outputs: Output[] = items.map(({ name, expression }) => ({ name, expr: bind(expression, windows.scope) }));
   const having = condition(select.having, withItsAliases(grouped), "HAVING");
   const later = withItsAliases(windows.scope);

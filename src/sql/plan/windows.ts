@@ -72,18 +72,18 @@ function frameOf({ frame, orderBy }: WindowSpec, scope: Scope): WindowFrame {
 export class Windows {
   readonly scope: Scope;
   readonly #named: Select["windows"];
-  /** The scope of the functions' arguments and windows, which may use the aliases of SELECT. */
+  /** The scope of the functions' arguments. */
   readonly #rows: Scope;
   readonly #nodes = new Map<string, WindowNode>();
   readonly #ids = new Map<string, string>();
 
-  constructor(named: Select["windows"], rows: Scope, withAliases: Scope) {
+  constructor(named: Select["windows"], rows: Scope) {
     checkUnique(
       named.map(({ name }) => name),
       "WINDOW",
     );
     this.#named = named;
-    this.#rows = withAliases;
+    this.#rows = rows;
     this.scope = { ...rows, intercept: (node) => (node.kind === "window" ? this.#bind(node) : rows.intercept?.(node)) };
   }
 
