@@ -60,7 +60,7 @@ export type ImportReport = {
 
 async function chosenDataSources(source: DruidSource, { dataSource }: ImportRequest) {
   const all = await source.dataSources();
-  if (dataSource === undefined || all.includes(dataSource)) return { all, chosen: dataSource ? [dataSource] : all };
+  if (dataSource === undefined || all.includes(dataSource)) return dataSource ? [dataSource] : all;
   throw invalidInput(
     `dataSource: Druid has no used segment of ${JSON.stringify(dataSource)}${suggestion(dataSource, all)}`,
   );
@@ -107,10 +107,10 @@ async function copySettings(
   { catalog }: TaskDependencies,
   request: ImportRequest,
   source: DruidSource,
-  names: { all: string[]; chosen: string[] },
+  chosen: string[],
 ) {
-  const hasOthers = catalog.dataSources().some((name) => !names.all.includes(name));
-  const rules = rulesToSet((request.rules && (await source.rules?.())) || {}, names.chosen, hasOthers);
+  const hasOthers = catalog.dataSources().some((name) => !chosen.includes(name));
+  const rules = rulesToSet((request.rules && (await source.rules?.())) || {}, chosen, hasOthers);
   const lookups = lookupsToSet((request.lookups && (await source.lookups?.())) || {});
   const byName = groupBy(lookups.items, ({ name }) => name);
   if (!request.dryRun) {
@@ -133,7 +133,7 @@ async function runImport(
   const { type, dryRun, skip } = request;
   const names = await chosenDataSources(source, request);
   const plans = new Map<string, Awaited<ReturnType<typeof planDataSource>>>();
-  for (const name of names.chosen) plans.set(name, await planDataSource(services, request, source, name));
+  for (const name of names) plans.set(name, await planDataSource(services, request, source, name));
   const settings = await copySettings(services, request, source, names);
 
   const steps = [...plans.values()]

@@ -45,6 +45,16 @@ const saved = (columns: object[], options?: object) =>
 describe("a later run", () => {
   const [week, second] = [daysSegment("a", [1, 2, 3, 4]), daysSegment("b", [2], { version: "v2" })];
 
+  test("does not add Druid's new version to rows that REPLACE made from the old one", async () => {
+    const { run, ids } = on("corrected");
+    await run([week]);
+    await thaw.sql(
+      "REPLACE INTO corrected OVERWRITE ALL SELECT __time, UPPER(id) AS id FROM corrected PARTITIONED BY DAY",
+    );
+    await expect(run([week, second])).rejects.toMatchObject({ code: "conflict" });
+    expect(await ids()).toBe("A1 A2 A3 A4");
+  });
+
   test("brings only what has changed, and hides what Druid no longer shows", async () => {
     const { tally, ids } = on("changes");
     expect(await tally([week, second])).toMatchObject({ segments: 2, unchanged: 0, rows: 4, replaced: [] });
@@ -289,6 +299,19 @@ describe("sources", () => {
     expect(rulesToSet(all, ["odd", "plain"], false)).toEqual({
       items: [{ name: "plain", rules: [{ type: "dropForever" }] }],
       problems: [expect.stringContaining('"odd"')],
+    });
+  });
+
+  test("Druid's default rules do not reach one of its datasources that was imported without rules", async () => {
+    await using own = await openThaw();
+    const segments = ["kept", "chosen"].map((dataSource) => daysSegment("a", [1], { dataSource }));
+    const rules = { kept: [{ type: "loadForever" }], _default: [{ type: "dropBeforeByPeriod", period: "P99Y" }] };
+    const { url: source } = await startCoordinator({ segments, rules });
+    await own.submit({ type: "import", source, dataSource: "kept", rules: false }).result;
+    await own.submit({ type: "import", source, dataSource: "chosen" }).result;
+    expect(await own.rules()).toEqual({
+      chosen: rules._default,
+      _default: [expect.objectContaining({ type: "loadForever" })],
     });
   });
 

@@ -29,9 +29,13 @@ export function coordinatorAt(source: string, signal: AbortSignal) {
     const text = await response.text().catch(unreachable);
     if (response.status === 404 && absent !== undefined) return absent;
     if (response.ok) return orFail("invalidInput", `${url} did not give JSON`, (): unknown => JSON.parse(text));
-    const remedy = [401, 403].includes(response.status)
-      ? "; put a user who may read it in the URL, as user:password@host"
-      : "";
+    // A coordinator that is not the leader redirects to the one that is, and credentials do not follow to another host.
+    const answering = new URL(response.url).origin;
+    const remedy = ![401, 403].includes(response.status)
+      ? ""
+      : answering === origin
+        ? "; put a user who may read it in the URL, as user:password@host"
+        : `; it redirects to ${answering}, so import from there`;
     throw invalidInput(`${url} answered with the status ${response.status}${remedy}`);
   }
 

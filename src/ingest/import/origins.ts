@@ -10,13 +10,15 @@ import { isImport } from "./marks.ts";
 /** A segment that is not listed has only rows that were written in Thaw. */
 type Origins = Map<string, "druid" | "mixed">;
 
-/** A rewrite's segments have the rows that it removed from their times. */
+/** A rewrite's segments have the rows that it removed from their times. A replace's may have been made from those. */
 function follow(origins: Origins, entry: DataEntry): void {
   if (isImport(entry)) for (const { id } of entry.segments) origins.set(id, "druid");
-  if (entry.kind !== "compact" && entry.kind !== "delete") return;
+  const isReplace = entry.kind === "replace" && !isImport(entry);
+  if (!isReplace && entry.kind !== "compact" && entry.kind !== "delete") return;
   for (const { id, interval } of entry.segments) {
     const sources = entry.remove.filter((part) => overlaps(part, interval)).map(({ segment }) => origins.get(segment));
-    if (sources.some(Boolean)) origins.set(id, sources.every((origin) => origin === "druid") ? "druid" : "mixed");
+    const isOnlyDruids = !isReplace && sources.every((origin) => origin === "druid");
+    if (sources.some(Boolean)) origins.set(id, isOnlyDruids ? "druid" : "mixed");
   }
 }
 
@@ -33,8 +35,8 @@ export function traceOrigins(catalog: Catalog, dataSource: string, first: number
     if (!mixed) return descriptors.filter(({ segment }) => origins.has(segment.id));
     throw new ThawError(
       "conflict",
-      `Druid has changed ${formatInterval(mixed.interval)} of ${JSON.stringify(dataSource)}, where a compaction has ` +
-        "merged its rows with rows written here. To take Druid's rows alone, drop that interval and import again",
+      `Druid has changed ${formatInterval(mixed.interval)} of ${JSON.stringify(dataSource)}, where a compaction or a replace has ` +
+        "mixed its rows with rows written here. To take Druid's rows alone, drop that interval and import again",
     );
   };
 }

@@ -24,7 +24,7 @@ const asLoadRule = (rule: unknown): unknown =>
   isObject(rule) && typeof rule.type === "string" ? { ...rule, type: rule.type.replace(/^broadcast/, "load") } : rule;
 
 /**
- * Druid's default rules could drop the rows of a datasource that is not Druid's (`hasOthers`), or whose own rules are left
+ * Druid's default rules could drop the rows of a datasource that is not being imported (`hasOthers`), or whose own rules are left
  * out. In those cases each of Druid's gets a copy of them instead.
  */
 export function rulesToSet(
