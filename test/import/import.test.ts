@@ -88,7 +88,7 @@ describe("a later run", () => {
     expect(await ids()).toBe("c1 own");
     await compact();
     await expect(run([daysSegment("d", [1], { version: "v3" })])).rejects.toThrow(
-      "merged its rows with rows written here",
+      "mixed its rows with rows written here",
     );
     expect(await ids()).toBe("c1 own");
   });
