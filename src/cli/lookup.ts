@@ -1,11 +1,12 @@
 import { createReadStream } from "node:fs";
 import type { Command } from "commander";
+import { counted, formatBytes, formatCount } from "../core/amounts.ts";
 import { csvWriter } from "../core/csv.ts";
 import { invalidInput, messageOf } from "../core/errors.ts";
 import { withBackend, type Backend } from "./backend.ts";
 import { clientCommand, type Flags } from "./flags.ts";
 import type { LookupFileOptions } from "./lookup-file.ts";
-import { counted, formatBytes, formatCount, harmless, printLines, tableLines, writeOutput } from "./terminal.ts";
+import { harmless, printLines, tableLines, writeOutput } from "./terminal.ts";
 
 type LookupFlags = Flags & LookupFileOptions & { delete?: true };
 

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { DEFAULT_RULES, type Rule } from "../catalog/rules.ts";
+import { counted } from "../core/amounts.ts";
 import { stringifyJson } from "../core/json.ts";
 import { withBackend, type Backend } from "./backend.ts";
 import { clientCommand, JSON_ARGUMENT, readJson, type Flags } from "./flags.ts";
 import { segmentsText } from "./tasks/reports.ts";
-import { counted, printLines, writeOutput } from "./terminal.ts";
+import { printLines, writeOutput } from "./terminal.ts";
 
 const EXAMPLE = `
 Keep a week in the cache, and drop what is over a year old:

@@ -1,11 +1,12 @@
 // `thaw stream`: Kafka supervisors. A daemon runs them, and this command changes what the log says of them.
 import type { Command } from "commander";
+import { formatCount } from "../core/amounts.ts";
 import { invalidInput } from "../core/errors.ts";
 import { stringifyJson } from "../core/json.ts";
 import type { SupervisorDescription, SupervisorService } from "../node/supervisors.ts";
 import { withBackend } from "./backend.ts";
 import { appendTo, clientCommand, JSON_ARGUMENT, readJson, type Flags } from "./flags.ts";
-import { formatCount, printLines, tableLines, writeOutput } from "./terminal.ts";
+import { printLines, tableLines, writeOutput } from "./terminal.ts";
 
 const EXAMPLE = `
 A daemon runs the supervisors that its bucket has:

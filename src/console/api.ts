@@ -53,17 +53,16 @@ export const getJson = async <T>(path: string, signal?: AbortSignal): Promise<T>
 export const postJson = async <T>(path: string, body: unknown, signal?: AbortSignal): Promise<T> =>
   (await (await request(path, { method: "POST", body: JSON.stringify(body), signal })).json()) as T;
 
-/** Resolves to the answer's text. `fetch` cannot tell how much of a body has been sent. */
+/** `fetch` cannot tell how much of a body has been sent. */
 export function upload(path: string, body: Blob, signal: AbortSignal, onProgress: (share: number) => void) {
-  return new Promise<string>((resolve, reject) => {
+  return new Promise<void>((resolve, reject) => {
     const call = new XMLHttpRequest();
     call.open("POST", urlOf(path));
     for (const [name, value] of Object.entries(ownHeaders())) call.setRequestHeader(name, value);
     call.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-    call.onload = () =>
-      call.status === 200 ? resolve(call.responseText) : reject(refusal(call.status, call.responseText));
+    call.onload = () => (call.status === 200 ? resolve() : reject(refusal(call.status, call.responseText)));
     call.onerror = () => reject(new ApiError("The upload broke off, or the file has changed since it was chosen.", 0));
-    call.onabort = () => reject(new Error("The upload was canceled, and nothing was loaded."));
+    call.onabort = () => reject(new Error("The upload was broken off."));
     signal.addEventListener("abort", () => call.abort());
     call.send(body);
   });

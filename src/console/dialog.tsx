@@ -5,9 +5,10 @@ import { Problem } from "./widgets.tsx";
 
 type DialogProps = { title: string; onClose: () => void; children: ComponentChildren };
 
-/** It is open for as long as it is rendered. */
+/** It is open for as long as it is rendered. Esc closes it, unless that would discard what was typed in a text area. */
 export function Dialog({ title, onClose, children }: DialogProps) {
   const element = useRef<HTMLDialogElement>(null);
+  const [hasText, setHasText] = useState(false);
   useLayoutEffect(() => {
     const dialog = element.current!;
     dialog.showModal();
@@ -15,7 +16,13 @@ export function Dialog({ title, onClose, children }: DialogProps) {
     return () => dialog.close();
   }, []);
   return (
-    <dialog ref={element} aria-label={title} onCancel={onClose}>
+    <dialog
+      ref={element}
+      aria-label={title}
+      onCancel={onClose}
+      onInput={({ target }) => target instanceof HTMLTextAreaElement && setHasText(true)}
+      onKeyDown={(event) => hasText && event.key === "Escape" && event.preventDefault()}
+    >
       <div class="card">
         <h2>{title}</h2>
         {children}

@@ -1,23 +1,12 @@
-// Amounts and times, as people read them. Result cells never pass through here: they keep every digit.
+// Shares, durations and times, as people read them. Result cells never pass through here: they keep every digit.
+import { formatCount } from "../core/amounts.ts";
 import type { Interval } from "../core/interval.ts";
 
 const threeDigits = (value: number): string =>
   value >= 100 ? String(Math.round(value)) : String(Number(value.toPrecision(3)));
 
-export const formatCount = (count: number): string => count.toLocaleString("en-US");
-
-export const counted = (count: number, one: string, many = `${one}s`): string =>
-  `${formatCount(count)} ${count === 1 ? one : many}`;
-
 export const formatRows = ({ rows, isExact }: { rows: number; isExact: boolean }): string =>
   (isExact ? "" : "at most ") + formatCount(rows);
-
-const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
-
-export function formatBytes(bytes: number): string {
-  const unit = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), BYTE_UNITS.length - 1);
-  return `${threeDigits(bytes / 1024 ** unit)} ${BYTE_UNITS[unit]}`;
-}
 
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${threeDigits(Number(ms.toFixed(2)))} ms`;

@@ -45,7 +45,8 @@ export function usePolled<T>(path: string, { everyMs, keepsPrevious, version, pa
           status,
           path,
         }));
-        if (status < 400 || status >= 500) again(RETRY_MS);
+        // A proxy may answer with any status while the daemon restarts. Only signing in mends a 401.
+        if (status !== 401) again(RETRY_MS);
       }
     }
     void load();

@@ -1,6 +1,7 @@
 // The console's shell: signing in, navigation, and the data that pages share.
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { formatBytes } from "../core/amounts.ts";
 import type { ClusterStatus } from "../node/cluster.ts";
 import type { NodeStatus } from "../node/runtime.ts";
 import type { DataSourceSummary } from "../server/console/data-sources.ts";
@@ -11,7 +12,6 @@ import { DataSourcesPage } from "./data/data-sources-page.tsx";
 import { LookupsPage } from "./data/lookups-page.tsx";
 import { RulesPage } from "./data/rules-page.tsx";
 import { StreamsPage } from "./data/streams-page.tsx";
-import { formatBytes } from "./format.ts";
 import { linkTo, usePolled, useRoute, useThrottled } from "./hooks.ts";
 import { JobsPage } from "./jobs/jobs-page.tsx";
 import { LoadPage } from "./load/load-page.tsx";

@@ -1,7 +1,8 @@
 // The members of the cluster, as this node sees them.
 import { useState } from "preact/hooks";
+import { formatBytes, formatCount } from "../core/amounts.ts";
 import type { ClusterStatus, LostNode, NodeDescription } from "../node/cluster.ts";
-import { formatBytes, formatCount, formatMoment } from "./format.ts";
+import { formatMoment } from "./format.ts";
 import { tabStore } from "./storage.ts";
 import { type Column, Empty, Problem, Status, Table } from "./widgets.tsx";
 

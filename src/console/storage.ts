@@ -11,7 +11,7 @@ function attempt<T>(action: () => T): T | undefined {
 }
 
 /** Values are JSON, under keys that start with `prefix`. */
-export function storeIn(area: () => Storage, prefix: string) {
+function storeIn(area: () => Storage, prefix: string) {
   return {
     prefix,
     get: <T>(key: string) => attempt(() => (JSON.parse(area().getItem(prefix + key)!) as T | null) ?? undefined),

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { formatCount, formatShare, percent } from "./format.ts";
+import { formatCount } from "../core/amounts.ts";
+import { formatShare, percent } from "./format.ts";
 import { linkTo } from "./hooks.ts";
 
 export const Problem = ({ message }: { message: string | null | undefined }) =>
@@ -28,11 +29,19 @@ export const NoData = ({ mayWrite }: { mayWrite: boolean }) => (
   </Empty>
 );
 
+/** Without a share it only shows that work goes on. The key keeps an earlier value from staying on the element. */
+export const Progress = ({ share }: { share: number | undefined }) =>
+  share === undefined ? (
+    <progress key="unknown" aria-label="Progress" />
+  ) : (
+    <progress aria-label="Progress" value={share} />
+  );
+
 export const Status = ({ status, progress }: { status: string; progress: number }) => (
   <span class={`status ${status}`}>
     {status}
     {/* A job that has read all of its input may still have much to write, so a full bar would mislead. */}
-    {status === "running" && (progress < 1 ? <progress value={progress} aria-label="Progress" /> : ", finishing")}
+    {status === "running" && (progress < 1 ? <Progress share={progress || undefined} /> : ", finishing")}
   </span>
 );
 

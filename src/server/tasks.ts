@@ -117,7 +117,13 @@ export function taskRoutes(app: FastifyInstance, runtime: Runtime): void {
     return taskReports(record);
   });
 
-  app.post<ById>("/druid/indexer/v1/task/:id/shutdown", async ({ params: { id } }) => {
+  app.post<ById>("/druid/indexer/v1/task/:id/shutdown", async ({ params: { id }, query }) => {
+    const { createdAt } = validate(runParameters, query, "");
+    if (createdAt !== undefined && createdAt !== (await runtime.taskService.state(id)).createdAt)
+      throw new ThawError(
+        "conflict",
+        `that run of task ${JSON.stringify(id)} has ended, and a later one was not canceled`,
+      );
     await runtime.taskService.cancel(id);
     return { task: id };
   });

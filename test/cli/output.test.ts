@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { OUTPUT_FORMATS, type OutputFormat } from "../../src/cli/sql/formats.ts";
 import { findQueries, textOf } from "../../src/cli/sql/statements.ts";
-import { formatBytes } from "../../src/cli/terminal.ts";
+import { formatBytes } from "../../src/core/amounts.ts";
 import { stringifyJson } from "../../src/core/json.ts";
 
 /** Prints a response of lines that arrives in pieces of `size` bytes. */

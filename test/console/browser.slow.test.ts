@@ -225,7 +225,7 @@ test("nodes are listed, as text, only when there is a cluster, and a lost one is
   await page.reload();
   await open(page, "Nodes");
   await eventually(async () => (await cellsOf(page, "Nodes")).join("|")).toBe(
-    `${MARKUP}|silent|javascript:alert(3)|1|1970-01-01 00:00:00|2|3|4|5|6|7,000|2 KiB`,
+    `${MARKUP}|silent|javascript:alert(3)|1|1970-01-01 00:00:00|2|3|4|5|6|7,000|2.0 KiB`,
   );
   expect(await page.locator("td a, td img").count()).toBe(0);
 

@@ -21,6 +21,7 @@ import {
 
 const { daemon, visit, openConsole } = consoleForTests();
 const client = clientOf(() => daemon.url, { authorization: basic(READER.name, READER.password) });
+const writer = clientOf(() => daemon.url, { authorization: basic(WRITER.name, WRITER.password) });
 
 const answerTo = async (query: string) => (await client.post("/druid/v2/sql", { query, resultFormat: "array" })).body;
 const rowsShown = (page: Page) => page.locator("main > .figures dd").first().textContent();
@@ -144,6 +145,29 @@ test("the progress bar moves while a file is sent, and a canceled load leaves no
   expect(daemon.runtime.services.catalog.dataSources()).not.toContain("slow");
 });
 
+test("a load that is canceled while it waits its turn, with the whole file sent, leaves nothing", async () => {
+  let release!: () => void;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  async function* held() {
+    yield { time: "2025-01-01" };
+    await released;
+  }
+  const first = daemon.runtime.task({ type: "ingest", dataSource: "first", rows: held() }, { isTrusted: true });
+  const page = await openConsole("#load", WRITER);
+  const buffer = Buffer.from(`time,n\n${"2025-01-01,1\n".repeat(20_000)}`);
+  await page.getByLabel("File", { exact: true }).setInputFiles({ name: "queued.csv", mimeType: "text/csv", buffer });
+  await page.getByRole("region", { name: "First rows" }).waitFor();
+  await click(page, "Load");
+  await eventually(() => daemon.runtime.tasks.count()).toBe(2);
+  await eventually(() => page.getByRole("progressbar").getAttribute("value")).toBe("1");
+  await click(page, "Cancel");
+  await page.getByText("nothing was loaded").waitFor();
+  release();
+  await first.report;
+  await eventually(() => daemon.runtime.tasks.count()).toBe(0);
+  expect(daemon.runtime.services.catalog.dataSources()).not.toContain("queued");
+});
+
 test("a datasource is compacted, dropped in part and whole, and brought back from its history", async () => {
   await loadDays("days");
   const page = await openConsole("#datasources?item=days", WRITER);
@@ -178,12 +202,18 @@ test("rules show what they would drop, and drop it only when set", async () => {
   await page.getByLabel("Rule", { exact: true }).selectOption("dropByInterval");
   await page.getByLabel("interval", { exact: true }).fill("2025-01-01/P2D");
   await page.getByText("drop from “ruled”: 4 rows").waitFor();
+  // This replaces the first day's two rows with one.
+  await daemon.ingest({ dataSource: "ruled" }, [{ __time: "2025-01-01T06" }]);
   await click(page, "Save");
-  expect(await answerTo("SELECT COUNT(*) FROM ruled")).toEqual([[6]]);
-  await click(page.getByRole("dialog", { name: "Set the rules of “ruled”?" }), "Set the rules");
+  const question = page.getByRole("dialog", { name: "Set the rules of “ruled”?" });
+  await question.getByText("drop from “ruled”: 3 rows").waitFor();
+  expect(await answerTo("SELECT COUNT(*) FROM ruled")).toEqual([[5]]);
+  await click(question, "Set the rules");
   await eventually(() => answerTo("SELECT COUNT(*) FROM ruled")).toEqual([[2]]);
+  await writer.post("/druid/coordinator/v1/rules/ruled", [{ type: "dropByInterval", interval: "2020/2021" }]);
+  await eventually(() => page.getByLabel("interval", { exact: true }).inputValue()).toContain("2020");
   await open(page, "Jobs");
-  await page.getByRole("row", { name: /drop ruled drop_by_rules_\d+ .* 4 rows/ }).waitFor();
+  await page.getByRole("row", { name: /drop ruled drop_by_rules_\d+ .* 3 rows/ }).waitFor();
 });
 
 test("a lookup is made, changed and deleted", async () => {
@@ -191,6 +221,7 @@ test("a lookup is made, changed and deleted", async () => {
   await click(page, "New lookup");
   await page.getByLabel("Name", { exact: true }).fill("names");
   await page.getByLabel("Keys and values").fill('{"DE": "Germany",}');
+  for (const _ of [1, 2]) await page.keyboard.press("Escape");
   await click(page, "Save");
   await page.getByRole("dialog").getByRole("alert").waitFor();
   await page.getByLabel("Keys and values").fill('{"DE": "Germany"}');

@@ -1,7 +1,7 @@
 import { EditorState } from "@codemirror/state";
 import { describe, expect, test } from "vitest";
 import { tracksOf, withIdleStretches } from "../../src/console/cost/tracks.ts";
-import { formatBytes, formatDuration, formatShare, formatTime } from "../../src/console/format.ts";
+import { formatDuration, formatShare, formatTime } from "../../src/console/format.ts";
 import { linesOf, lonePoints, shapeOf } from "../../src/console/sql/chart-data.ts";
 import { indented } from "../../src/console/sql/cell.tsx";
 import { complete } from "../../src/console/sql/completion.ts";
@@ -9,6 +9,7 @@ import { csvFile } from "../../src/console/sql/result.ts";
 import { startersFor } from "../../src/console/sql/starters.ts";
 import { statementAt } from "../../src/console/sql/statement.ts";
 import { KEYWORDS, quoteName, TYPES } from "../../src/console/sql/words.ts";
+import { formatBytes } from "../../src/core/amounts.ts";
 import { sharedNow } from "../../src/core/thread-time.ts";
 import type { Value } from "../../src/core/values.ts";
 import { MAX_SPANS, Trace } from "../../src/core/trace.ts";
@@ -240,6 +241,19 @@ describe("a chart", () => {
       [1, null, 1],
       [0, 2],
     ],
+    [
+      ["2025-01-01T00:00Z", "2025-01-01T21:00Z", "2025-01-02T19:00Z"],
+      [1, null, 1, null, 1],
+      [0, 2, 4],
+    ],
+    [
+      ["2025-01-01", "2025-01-03", "2025-01-06"],
+      [1, null, 1, null, 1],
+      [0, 2, 4],
+    ],
+    [["2025-03-28T23:00Z", "2025-03-29T23:00Z", "2025-03-30T22:00Z"], [1, 1, 1], []],
+    [["2025-01-06", "2025-01-13", "2025-01-20"], [1, 1, 1], []],
+    [["2023-01-01", "2024-01-01", "2025-01-01"], [1, 1, 1], []],
     [["2025-01-01"], [1], [0]],
   ])("at %j has the values %j, and dots at %j", (times, values, dots) => {
     const [series] = drawn(...times.map((time) => [time, "a", 1n])).series;
@@ -254,8 +268,8 @@ describe("a chart", () => {
 });
 
 test.each([
-  [formatBytes(0), "0 B"],
-  [formatBytes(1023), "1023 B"],
+  [formatBytes(0), "0 bytes"],
+  [formatBytes(1023), "1,023 bytes"],
   [formatBytes(1.5 * 2 ** 30), "1.5 GiB"],
   [formatDuration(0.123), "0.12 ms"],
   [formatDuration(2500), "2.5 s"],

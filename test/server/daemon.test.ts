@@ -315,6 +315,7 @@ describe("a task", () => {
     const { task } = (await post(TASK, inlineTask({ dataSource: "stopped" }))).body;
     await uploading;
     s3.intercept();
+    expect((await post(`${TASK}/${task}/shutdown?createdAt=1`)).status).toBe(409);
     expect((await get(`${TASK}/${task}/status`)).status).toMatchObject({ status: "RUNNING", duration: -1 });
     expect((await post(`${TASK}/${task}/shutdown`)).body).toEqual({ task });
     expect(await taskOutcome(task)).toMatchObject({ status: "FAILED", errorMsg: expect.stringContaining("canceled") });

@@ -1,8 +1,9 @@
 // A SQL result as a table, CSV, JSON, Arrow or Parquet.
+import { counted } from "../../core/amounts.ts";
 import { csvWriter } from "../../core/csv.ts";
 import { stringifyJson } from "../../core/json.ts";
 import { parseRowLines } from "../../jobs/row-chunks.ts";
-import { counted, tableLayout } from "../terminal.ts";
+import { tableLayout } from "../terminal.ts";
 
 type Body = AsyncIterable<Uint8Array>;
 

@@ -1,9 +1,10 @@
 // Formats task reports as text.
 import type { SegmentSummary } from "../../catalog/segments.ts";
+import { counted, formatBytes } from "../../core/amounts.ts";
 import type { TaskIngestReport } from "../../jobs/ingest-work.ts";
 import type { Commit } from "../../maintenance/history.ts";
 import type { MaintenanceReport, MaintenanceType } from "../../maintenance/index.ts";
-import { counted, formatBytes, tableLines } from "../terminal.ts";
+import { tableLines } from "../terminal.ts";
 
 const INTERVALS_SHOWN = 3;
 

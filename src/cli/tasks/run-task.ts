@@ -1,11 +1,12 @@
 // What the commands that run a task have in common.
 import type { Command } from "commander";
+import { counted, formatBytes } from "../../core/amounts.ts";
 import { invalidInput, ThawError } from "../../core/errors.ts";
 import { stringifyJson } from "../../core/json.ts";
 import type { Waiting } from "../../ingest/job/build-queue.ts";
 import { withBackend, type Backend } from "../backend.ts";
 import { clientCommand, type Flags } from "../flags.ts";
-import { counted, formatBytes, printLines, writeOutput } from "../terminal.ts";
+import { printLines, writeOutput } from "../terminal.ts";
 import { reportLines } from "./reports.ts";
 
 const GENERAL_FLAGS = ["config", "dataDir", "set", "url", "json"];

@@ -1,8 +1,9 @@
 // What one query cost, and where its time went.
+import { counted, formatBytes, formatCount } from "../../core/amounts.ts";
 import type { Span } from "../../core/trace.ts";
 import type { QueryTrace } from "../../server/console/query-log.ts";
 import type { FetchSettings } from "../../storage/fetch-plan.ts";
-import { counted, formatBytes, formatCount, formatDuration, formatShare, percent } from "../format.ts";
+import { formatDuration, formatShare, percent } from "../format.ts";
 import { type Loaded, usePolled } from "../hooks.ts";
 import { Figures } from "../widgets.tsx";
 import { PlanTree } from "./plan-tree.tsx";

@@ -1,6 +1,7 @@
 // The stages that a query ran, each above those that it read.
+import { counted } from "../../core/amounts.ts";
 import type { StageRun } from "../../core/trace.ts";
-import { counted, formatDuration, percent } from "../format.ts";
+import { formatDuration, percent } from "../format.ts";
 
 /** `resultRows` stands in for the count of a stage that gave the response itself. */
 type Props = { stages: StageRun[]; durationMs: number; resultRows?: number };

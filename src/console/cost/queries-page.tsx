@@ -1,10 +1,11 @@
 // The recent queries of all clients or, for a read-only user, their own.
 import { useState } from "preact/hooks";
+import { formatBytes, formatCount } from "../../core/amounts.ts";
 import type { ConsoleSetup } from "../../server/console/index.ts";
 import type { LoggedQuery, QueryTrace } from "../../server/console/query-log.ts";
 import { Empty, Problem, Status, Table } from "../widgets.tsx";
 import { request } from "../api.ts";
-import { formatBytes, formatCount, formatDuration, formatMoment } from "../format.ts";
+import { formatDuration, formatMoment } from "../format.ts";
 import { linkTo, useAction, usePolled } from "../hooks.ts";
 import { Cost, useTrace } from "./cost.tsx";
 

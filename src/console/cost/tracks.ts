@@ -55,7 +55,11 @@ const WAIT_KINDS: Record<Wait | "mainLoop", Kind> = {
   waitForAdmission: wait("Waiting for other queries to end (query.maxRunning)", "Wait: admission", "wait-admission"),
   waitForThread: wait("Waiting for a processing thread", "Wait: a thread", "wait-thread"),
   waitForReader: wait("Waiting for the client to read", "Wait: the client", "wait-reader"),
-  mainLoop: wait("Waiting for the main loop, or for a download thread", "Wait: scheduling", "wait-scheduling"),
+  mainLoop: wait(
+    "Waiting for the main loop, a download thread, or a read that another query began",
+    "Wait: other",
+    "wait-scheduling",
+  ),
 };
 
 const KINDS = new Map(Object.entries({ ...LOADER_KINDS, ...ACTOR_KINDS, ...WAIT_KINDS }));

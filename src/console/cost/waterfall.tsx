@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
+import { formatBytes, formatCount } from "../../core/amounts.ts";
 import type { Span } from "../../core/trace.ts";
-import { formatBytes, formatCount, formatDuration, percent } from "../format.ts";
+import { formatDuration, percent } from "../format.ts";
 import { useMarkCursor } from "../hooks.ts";
 import { Legend } from "../widgets.tsx";
 import { type Track, tracksOf, categoryOf, titleOf, withIdleStretches } from "./tracks.ts";

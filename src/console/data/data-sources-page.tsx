@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
+import { formatBytes, formatCount } from "../../core/amounts.ts";
 import type { Interval } from "../../core/interval.ts";
 import type { DataSourceSummary, SegmentGroup, SegmentListing } from "../../server/console/data-sources.ts";
 import { withParameters } from "../api.ts";
-import { formatBytes, formatCount, formatInterval, formatRows, formatShare, formatTime } from "../format.ts";
+import { formatInterval, formatRows, formatShare, formatTime } from "../format.ts";
 import { linkTo, usePolled } from "../hooks.ts";
 import { startersFor } from "../sql/starters.ts";
 import { CacheMeter, type Column, Empty, Figures, Legend, NoData, Pager, Problem, Table } from "../widgets.tsx";

@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
+import { counted, formatBytes, formatCount } from "../../core/amounts.ts";
 import type { LookupSummary } from "../../node/lookups.ts";
 import { request } from "../api.ts";
 import { Confirm, DialogButton } from "../dialog.tsx";
-import { counted, formatBytes, formatCount, quoted } from "../format.ts";
+import { quoted } from "../format.ts";
 import { linkTo, usePolled } from "../hooks.ts";
 import { quoteName } from "../sql/words.ts";
 import { Empty, Field, Problem, Table, TextArea, TextInput } from "../widgets.tsx";
@@ -13,7 +14,7 @@ const pathOf = (name: string): string => `${ROUTE}/${encodeURIComponent(name)}`;
 /** A larger lookup is left to SQL and to the command. */
 const MAX_SHOWN_ENTRIES = 20_000;
 
-type Entries = Record<string, string | null>;
+type Entries = Record<string, string>;
 
 type EditProps = {
   name?: string;
@@ -62,7 +63,7 @@ function EntryList({ name, mayWrite, version, ...shared }: Shared & { name: stri
   const { data: entries, error } = usePolled<Entries>(pathOf(name), { everyMs: () => undefined, version });
   const [sought, seek] = useState("");
   if (!entries) return <Problem message={error} />;
-  const matches = (text: string | null): boolean => text?.toLowerCase().includes(sought.toLowerCase()) ?? false;
+  const matches = (text: string): boolean => text.toLowerCase().includes(sought.toLowerCase());
   return (
     <>
       <div class="toolbar">
@@ -77,7 +78,7 @@ function EntryList({ name, mayWrite, version, ...shared }: Shared & { name: stri
         rows={Object.entries(entries).filter((entry) => entry.some(matches))}
         columns={[
           { title: "Key", cell: ([key]) => key },
-          { title: "Value", kind: "wide", cell: ([, value]) => value ?? <i class="note">null</i> },
+          { title: "Value", kind: "wide", cell: ([, value]) => value },
         ]}
       />
     </>

@@ -7,7 +7,7 @@ import type { DataSourceSummary } from "../../server/console/data-sources.ts";
 import { postJson } from "../api.ts";
 import { Confirm } from "../dialog.tsx";
 import { quoted } from "../format.ts";
-import { linkTo, usePolled, usePreview } from "../hooks.ts";
+import { linkTo, type Loaded, usePolled, usePreview } from "../hooks.ts";
 import { Problem, Select, Table, TextInput } from "../widgets.tsx";
 
 const ROUTE = "druid/coordinator/v1/rules";
@@ -90,23 +90,54 @@ function RuleFields({ rule, onChange }: { rule: Fields; onChange: (rule: Fields)
   );
 }
 
-const Drops = ({ dropped }: RetentionReport) => (
-  <p role="status" class={dropped.length > 0 ? "problem" : undefined}>
-    {dropped.map((drop) => `These rules drop from ${quoted(drop.dataSource)}: ${segmentsText(drop)}.`).join("\n") ||
-      "These rules drop nothing now."}
-  </p>
-);
+/** What rules would drop, worked out when this is shown, so that a question never repeats an older answer. */
+const useDrops = (path: string, rules: Fields[]): Loaded<RetentionReport> =>
+  usePreview(JSON.stringify(rules), (signal) => postJson<RetentionReport>(`${path}?dryRun=true`, rules, signal));
+
+function Drops({ data, error }: Loaded<RetentionReport>) {
+  if (!data) return error ? <Problem message={error} /> : <p class="note">Working out what they would drop…</p>;
+  const lines = data.dropped.map((drop) => `These rules drop from ${quoted(drop.dataSource)}: ${segmentsText(drop)}.`);
+  return (
+    <p role="status" class={lines.length > 0 ? "problem" : undefined}>
+      {lines.join("\n") || "These rules drop nothing now."}
+    </p>
+  );
+}
+
+type Change = { path: string; rules: Fields[] };
+
+const DraftDrops = ({ path, rules }: Change) => <Drops {...useDrops(path, rules)} />;
+
+function Question({
+  name,
+  path,
+  rules,
+  onSet,
+  onClose,
+}: Change & { name: string; onSet: () => void; onClose: () => void }) {
+  const drops = useDrops(path, rules);
+  return (
+    <Confirm
+      title={`Set the rules of ${quoted(name)}?`}
+      action="Set the rules"
+      onConfirm={drops.data && (() => postJson(path, rules).then(onSet))}
+      onClose={onClose}
+    >
+      <RuleList rules={rules} />
+      <Drops {...drops} />
+    </Confirm>
+  );
+}
 
 function Editor({ name, stored, onSaved }: { name: string; stored: Fields[]; onSaved: () => void }) {
-  const [rules, setRules] = useState(stored);
+  // Without a draft the page follows the stored rules, which others may change.
+  const [draft, setRules] = useState<Fields[]>();
   const [isAsking, setAsking] = useState(false);
-  const path = `${ROUTE}/${encodeURIComponent(name)}`;
-  const json = JSON.stringify(rules);
-  const { data, error } = usePreview(json, (signal) => postJson<RetentionReport>(`${path}?dryRun=true`, rules, signal));
-  const isReady = data !== undefined && json !== JSON.stringify(stored);
-  async function save(): Promise<void> {
-    await postJson(path, rules);
+  const [path, rules] = [`${ROUTE}/${encodeURIComponent(name)}`, draft ?? stored];
+  const isChanged = JSON.stringify(rules) !== JSON.stringify(stored);
+  function onSet(): void {
     setAsking(false);
+    setRules(undefined);
     onSaved();
   }
   return (
@@ -128,32 +159,16 @@ function Editor({ name, stored, onSaved }: { name: string; stored: Fields[]; onS
           </li>
         ))}
       </ol>
-      {data ? (
-        <Drops {...data} />
-      ) : error ? (
-        <Problem message={error} />
-      ) : (
-        <p class="note">Working out what they would drop…</p>
-      )}
+      {isChanged && <DraftDrops {...{ path, rules }} />}
       <div class="toolbar">
         <button onClick={() => setRules([...rules, { type: "loadByPeriod", period: EXAMPLES.period, ...HOT }])}>
           Add a rule
         </button>
-        <button class="primary" aria-disabled={!isReady} onClick={() => setAsking(isReady)}>
+        <button class="primary" aria-disabled={!isChanged} onClick={() => setAsking(isChanged)}>
           Save
         </button>
       </div>
-      {isAsking && data && (
-        <Confirm
-          title={`Set the rules of ${quoted(name)}?`}
-          action="Set the rules"
-          onConfirm={save}
-          onClose={() => setAsking(false)}
-        >
-          <RuleList rules={rules} />
-          <Drops {...data} />
-        </Confirm>
-      )}
+      {isAsking && <Question {...{ name, path, rules, onSet }} onClose={() => setAsking(false)} />}
     </>
   );
 }

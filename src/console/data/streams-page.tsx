@@ -1,10 +1,11 @@
 // Kafka supervisors: how far behind each is, and what it has left out.
 import { useState } from "preact/hooks";
+import { formatCount } from "../../core/amounts.ts";
 import type { RejectedMessage } from "../../ingest/stream/rejected.ts";
 import type { SupervisorDescription as Supervisor } from "../../node/supervisors.ts";
 import { request } from "../api.ts";
 import { Confirm, DialogButton } from "../dialog.tsx";
-import { formatCount, formatMoment, quoted } from "../format.ts";
+import { formatMoment, quoted } from "../format.ts";
 import { linkTo, useAction, usePolled } from "../hooks.ts";
 import { Cell } from "../sql/cell.tsx";
 import { Empty, Field, Figures, Problem, Table, TextArea } from "../widgets.tsx";

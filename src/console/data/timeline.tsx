@@ -1,8 +1,9 @@
 // A datasource's segments over time. A bar's height is its size, and its coloured part is what is cached.
 import { useRef, useState } from "preact/hooks";
+import { counted, formatBytes } from "../../core/amounts.ts";
 import type { Interval } from "../../core/interval.ts";
 import type { SegmentGroup } from "../../server/console/data-sources.ts";
-import { counted, formatBytes, formatInterval, formatShare, formatTime, percent } from "../format.ts";
+import { formatInterval, formatShare, formatTime, percent } from "../format.ts";
 import { useMarkCursor } from "../hooks.ts";
 
 /** A pointer that moves less than this has clicked. */

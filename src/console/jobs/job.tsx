@@ -2,10 +2,10 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { reportLines } from "../../cli/tasks/reports.ts";
+import { counted, formatBytes } from "../../core/amounts.ts";
 import type { TaskState } from "../../jobs/task.ts";
 import { postJson, request, withParameters } from "../api.ts";
 import { Confirm, Dialog } from "../dialog.tsx";
-import { counted, formatBytes } from "../format.ts";
 import { linkTo, type Loaded, usePolled } from "../hooks.ts";
 import { Problem, Status } from "../widgets.tsx";
 
@@ -27,8 +27,11 @@ export const useJob = (id: string, createdAt?: string): Loaded<TaskState> =>
     everyMs: ({ status }) => (status === "running" ? 400 : undefined),
   });
 
-export const cancelJob = (id: string): Promise<Response> =>
-  request(`druid/indexer/v1/task/${encodeURIComponent(id)}/shutdown`, { method: "POST" });
+/** With `createdAt`, only that run. */
+export const cancelJob = (id: string, createdAt?: number): Promise<Response> =>
+  request(withParameters(`druid/indexer/v1/task/${encodeURIComponent(id)}/shutdown`, createdAt ? { createdAt } : {}), {
+    method: "POST",
+  });
 
 export const submitTask = async (task: object): Promise<string> =>
   (await postJson<{ task: string }>("druid/indexer/v1/task", task)).task;
@@ -44,6 +47,7 @@ function JobOutcome({ id }: { id: string }) {
       {task && (
         <div class="toolbar">
           <Status {...task} />
+          {task.status === "running" && <span class="note">{workDone(task)}</span>}
           <a href={linkToRun(task)}>See the job</a>
         </div>
       )}

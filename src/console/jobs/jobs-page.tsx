@@ -23,7 +23,7 @@ function useCancel() {
       <Confirm
         title={`Cancel the ${typeOf(chosen)} of ${chosen.dataSource === null ? "all datasources" : quoted(chosen.dataSource)}?`}
         action="Cancel this job"
-        onConfirm={() => cancelJob(chosen.id).then(close)}
+        onConfirm={() => cancelJob(chosen.id, chosen.createdAt).then(close)}
         onClose={close}
       >
         <p>

@@ -1,5 +1,6 @@
 // Loads a file: choose it, see how it reads, settle what is ambiguous, and upload it.
 import { useRef, useState } from "preact/hooks";
+import { counted, formatBytes } from "../../core/amounts.ts";
 import { parseJsonValue } from "../../core/json.ts";
 import type { Value } from "../../core/values.ts";
 import type { DataSourceSummary } from "../../server/console/data-sources.ts";
@@ -7,7 +8,7 @@ import type { ConsoleSetup } from "../../server/console/index.ts";
 import type { FilePreview } from "../../server/console/previews.ts";
 import { request, withParameters } from "../api.ts";
 import { Confirm } from "../dialog.tsx";
-import { counted, formatBytes, formatTime, quoted } from "../format.ts";
+import { formatTime, quoted } from "../format.ts";
 import { usePreview } from "../hooks.ts";
 import { Cell } from "../sql/cell.tsx";
 import { type Column, Field, Problem, Select, Table, TextInput } from "../widgets.tsx";
@@ -84,6 +85,7 @@ function FileForm({ file, setup, dataSources, onDone }: Props & { file: File; on
   const last = useRef<FilePreview>();
   const preview = (last.current = data ?? last.current);
   const existing = dataSources.find(({ name }) => name === options.dataSource);
+  const chunk = options.segmentGranularity || "day";
 
   function set(name: string, value: string): void {
     setOptions({ ...options, [name]: value });
@@ -127,7 +129,7 @@ function FileForm({ file, setup, dataSources, onDone }: Props & { file: File; on
               value={options.replace ?? ""}
               options={[
                 ["", "Add to them"],
-                ["true", "Replace the file's days"],
+                ["true", `Replace the file's ${chunk}s`],
               ]}
               onChange={(mode) => set("replace", mode)}
             />
@@ -159,7 +161,9 @@ function FileForm({ file, setup, dataSources, onDone }: Props & { file: File; on
           onClose={() => setStep("form")}
         >
           <p>
-            {options.interval ? `All rows in ${options.interval} give` : "Every day on which the file has a row gives"}{" "}
+            {options.interval
+              ? `All rows in ${options.interval} give`
+              : `Every ${chunk} in which the file has a row gives`}{" "}
             way to the rows of {file.name}. The history can undo it.
           </p>
         </Confirm>

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
+import { counted } from "../../core/amounts.ts";
 import type { Value } from "../../core/values.ts";
 import { Dialog } from "../dialog.tsx";
-import { counted } from "../format.ts";
 import { cellText } from "./result.ts";
 
 /** A table shows a cell's first line, up to this length. */

@@ -53,10 +53,29 @@ export type Lines = { places: Place[]; series: Series[]; seriesLeftOut: number; 
 /** Months, and days on which clocks change, differ in length by less than this factor. */
 const UNEVEN_STEP = 1.2;
 
+const HOUR_MS = 3_600_000;
+
+/** A month, a day and a millisecond, and how far a number of them may be from its mean length. */
+const TIME_UNITS = [
+  { ms: 730.5 * HOUR_MS, slack: 72 * HOUR_MS },
+  { ms: 24 * HOUR_MS, slack: HOUR_MS },
+  { ms: 1, slack: 0 },
+];
+
+const commonDivisor = (a: number, b: number): number => (b === 0 ? a : commonDivisor(b, a % b));
+
+/** The longest period of which every step is a multiple. Rows at hours 0, 21 and 43 are hourly, with gaps. */
+function grainOf(steps: readonly number[]): number {
+  const { ms } = TIME_UNITS.find(({ ms, slack }) =>
+    steps.every((step) => Math.abs(step - Math.max(Math.round(step / ms), 1) * ms) <= slack),
+  )!;
+  return ms * steps.map((step) => Math.round(step / ms)).reduce(commonDivisor);
+}
+
 /** The longest distance that a line may cross. Two places alone do not tell whether a step lies between them. */
-function longestStep(places: readonly Place[]): number {
+function longestStep(places: readonly Place[], areTimes: boolean): number {
   const steps = places.flatMap(({ at }, i) => (i > 0 && at > places[i - 1]!.at ? [at - places[i - 1]!.at] : []));
-  return steps.length < 2 ? 0 : UNEVEN_STEP * Math.min(...steps);
+  return steps.length < 2 ? 0 : UNEVEN_STEP * (areTimes ? grainOf(steps) : Math.min(...steps));
 }
 
 function placeOf(cell: Value): Place {
@@ -87,7 +106,10 @@ export function linesOf({ rows }: Result, { x, y, by }: Omit<ChartShape, "type">
     places.push(place);
     for (const { values } of series.values()) values.push(filler);
   }
-  const step = longestStep(points);
+  const step = longestStep(
+    points,
+    points.every(({ row }) => typeof row[x] === "string"),
+  );
   for (const { at, text, row, key } of points) {
     const own = series.get(key);
     if (!own) continue;

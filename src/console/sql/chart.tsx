@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { counted, formatTime, percent } from "../format.ts";
+import { counted } from "../../core/amounts.ts";
+import { formatTime, percent } from "../format.ts";
 import { Empty, Field, Select } from "../widgets.tsx";
 import {
   type ChartShape,

@@ -3,7 +3,7 @@ import type { Completion, CompletionContext, CompletionResult } from "@codemirro
 import { findQueries } from "../../cli/sql/statements.ts";
 import type { TableColumn } from "../../server/console/data-sources.ts";
 import type { Routine } from "../../sql/plan-types.ts";
-import { KEYWORDS, quoteName, TYPES } from "./words.ts";
+import { KEYWORDS, quoteName, RESERVED, TYPES } from "./words.ts";
 
 export type Vocabulary = {
   /** A datasource has no `schema`. */
@@ -36,8 +36,6 @@ function tokensAround(script: string, pos: number): Token[] {
   );
   return Array.from(statement.matchAll(TOKEN), ({ 0: text, index }) => ({ text, from: start + index }));
 }
-
-const RESERVED = new Set([...KEYWORDS, ...TYPES]);
 
 /** The names that a statement makes: its columns' aliases, its WITH queries, and the table that each alias stands for. */
 function namesIn(tokens: readonly Token[]) {

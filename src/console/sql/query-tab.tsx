@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isWrite } from "../../cli/sql/statements.ts";
+import { counted } from "../../core/amounts.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { DataSourceSummary } from "../../server/console/data-sources.ts";
 import type { ConsoleSetup } from "../../server/console/index.ts";
@@ -9,7 +10,6 @@ import type { LoggedQuery } from "../../server/console/query-log.ts";
 import { postJson, withParameters } from "../api.ts";
 import { Cost, useTrace } from "../cost/cost.tsx";
 import { Dialog, DialogButton } from "../dialog.tsx";
-import { counted } from "../format.ts";
 import { linkTo, usePolled } from "../hooks.ts";
 import { JobDialog } from "../jobs/job.tsx";
 import { Problem, Status } from "../widgets.tsx";

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
+import { counted } from "../../core/amounts.ts";
 import type { Value } from "../../core/values.ts";
-import { counted } from "../format.ts";
 import { type Column, Switch, Table } from "../widgets.tsx";
 import { Cell } from "./cell.tsx";
 import { Chart } from "./chart.tsx";

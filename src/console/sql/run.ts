@@ -1,12 +1,12 @@
 // Runs SQL on the daemon. Aborting drops the connection, which cancels the query there.
+import { formatBytes } from "../../core/amounts.ts";
 import { parseJsonValue } from "../../core/json.ts";
 import type { Value } from "../../core/values.ts";
 import type { TableColumn } from "../../server/console/data-sources.ts";
 import { getJson, request } from "../api.ts";
-import { formatBytes } from "../format.ts";
 import { csvFile, type CsvFile, type Result } from "./result.ts";
 
-export const MAX_SHOWN_ROWS = 10_000;
+const MAX_SHOWN_ROWS = 10_000;
 const MAX_CSV_BYTES = 2 ** 30;
 
 export type Run = { sql: string; id: string; signal: AbortSignal };

@@ -1,7 +1,8 @@
 // Beside the editor: the datasources, each with its columns and a few queries to try, or the queries of the past.
 import { useState } from "preact/hooks";
+import { formatBytes } from "../../core/amounts.ts";
 import type { DataSourceSummary } from "../../server/console/data-sources.ts";
-import { formatBytes, formatMoment } from "../format.ts";
+import { formatMoment } from "../format.ts";
 import { Switch } from "../widgets.tsx";
 import { startersFor } from "./starters.ts";
 import type { PastQuery } from "./tabs.ts";

@@ -21,14 +21,16 @@ export function useHistory(user: string | null) {
   const store = lastingStore(user, "sql");
   const stored = (): PastQuery[] => store.get<PastQuery[]>("history") ?? [];
   const [queries, setQueries] = useState(stored);
+  /** Set while storage is full or refused, so that the page at least keeps its own. */
+  const unstored = useRef<PastQuery[]>();
   function add(text: string): void {
     const sql = text.trim();
     if (sql === "") return;
     let room = KEPT_CHARACTERS;
     // Another page may have added to it.
-    const earlier = stored().filter((past) => past.sql !== sql && (room -= past.sql.length) > 0);
+    const earlier = (unstored.current ?? stored()).filter((past) => past.sql !== sql && (room -= past.sql.length) > 0);
     const next = [{ sql, at: Date.now() }, ...earlier].slice(0, KEPT_QUERIES);
-    store.set("history", next);
+    unstored.current = store.set("history", next) ? undefined : next;
     setQueries(next);
   }
   return { queries, add };

@@ -11,10 +11,10 @@ export const KEYWORDS = words(`
 
 export const TYPES = words("ARRAY BIGINT BOOLEAN CHAR DATE DECIMAL DOUBLE FLOAT INTEGER REAL TIMESTAMP VARCHAR");
 
-const TAKEN = new Set([...KEYWORDS, ...TYPES]);
+export const RESERVED = new Set([...KEYWORDS, ...TYPES]);
 
 export const quoteName = (name: string): string =>
-  /^[A-Za-z_]\w*$/.test(name) && !TAKEN.has(name.toUpperCase()) ? name : `"${name.replaceAll('"', '""')}"`;
+  /^[A-Za-z_]\w*$/.test(name) && !RESERVED.has(name.toUpperCase()) ? name : `"${name.replaceAll('"', '""')}"`;
 
 export const isNumeric = (sqlType: string): boolean => /^(BIGINT|INTEGER|DOUBLE|FLOAT|DECIMAL|REAL)$/.test(sqlType);
 export const isTime = (sqlType: string): boolean => sqlType === "TIMESTAMP" || sqlType === "DATE";

@@ -1,3 +1,4 @@
+import { counted } from "../../core/amounts.ts";
 import { invalidInput, unsupported } from "../../core/errors.ts";
 import { suggestion } from "../../core/validation.ts";
 import { valueOf, type Expr } from "../ast.ts";
@@ -54,8 +55,6 @@ function unknownFunction(name: string): Error {
   const words = [...FUNCTIONS.keys()].filter((known) => /^\w+$/.test(known));
   return invalidInput(`unknown function ${JSON.stringify(name)}${suggestion(name, words)}`);
 }
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 function describeArity([min, max]: FunctionDefinition["arity"]): string {
   if (max === Infinity) return `at least ${counted(min, "argument")}`;

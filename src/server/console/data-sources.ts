@@ -80,7 +80,7 @@ function sum(segments: readonly SegmentResidency[]): SegmentGroup {
  * One bar for each time chunk, or for each run of equally many chunks. Cutting time itself into equal cells would put
  * now two days and now three in a bar, and draw a pattern that is not in the data.
  */
-export function timelineOf(segments: readonly SegmentResidency[]): SegmentGroup[] {
+function timelineOf(segments: readonly SegmentResidency[]): SegmentGroup[] {
   const sorted = segments.toSorted((a, b) => a.start - b.start || b.end - a.end);
   const chunks = [...groupBy(sorted, ({ start, end }) => `${start}/${end}`).values()];
   const width = Math.ceil(chunks.length / MAX_BARS);
