@@ -4,6 +4,7 @@ import { createServer, request as forward } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Page } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
+import { holdSegmentRequests } from "../support/clicks.ts";
 import { basic, clientOf } from "../support/daemon.ts";
 import { supervisorSpec } from "../support/supervisors.ts";
 import {
@@ -146,24 +147,21 @@ test("the progress bar moves while a file is sent, and a canceled load leaves no
 });
 
 test("a load that is canceled while it waits its turn, with the whole file sent, leaves nothing", async () => {
-  let release!: () => void;
-  const released = new Promise<void>((resolve) => (release = resolve));
-  async function* held() {
-    yield { time: "2025-01-01" };
-    await released;
-  }
-  const first = daemon.runtime.task({ type: "ingest", dataSource: "first", rows: held() }, { isTrusted: true });
   const page = await openConsole("#load", WRITER);
   const buffer = Buffer.from(`time,n\n${"2025-01-01,1\n".repeat(20_000)}`);
   await page.getByLabel("File", { exact: true }).setInputFiles({ name: "queued.csv", mimeType: "text/csv", buffer });
   await page.getByRole("region", { name: "First rows" }).waitFor();
+  // The job ahead is held at the store, because one that waits for its own input gives up its turn.
+  const { held, release } = holdSegmentRequests(daemon.s3);
+  const first = loadDays("first");
+  await eventually(() => held.has("PUT")).toBe(true);
   await click(page, "Load");
   await eventually(() => daemon.runtime.tasks.count()).toBe(2);
   await eventually(() => page.getByRole("progressbar").getAttribute("value")).toBe("1");
   await click(page, "Cancel");
   await page.getByText("nothing was loaded").waitFor();
   release();
-  await first.report;
+  await first;
   await eventually(() => daemon.runtime.tasks.count()).toBe(0);
   expect(daemon.runtime.services.catalog.dataSources()).not.toContain("queued");
 });

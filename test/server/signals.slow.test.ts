@@ -10,12 +10,12 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { builtFile } from "../../src/core/package-files.ts";
 import { issueCertificate } from "../support/certificate.ts";
-import { inlineTask, stallSegmentReads, TOTALS, totalsQuery } from "../support/clicks.ts";
+import { holdSegmentRequests, inlineTask, stallSegmentReads, TOTALS, totalsQuery } from "../support/clicks.ts";
 import { basic, clientOf, TASK } from "../support/daemon.ts";
 import { temporaryFolder } from "../support/folders.ts";
 import { startNode } from "../support/processes.ts";
 import { CREDENTIALS } from "../support/s3-protocol.ts";
-import { startS3Server, type S3Server } from "../support/s3-server.ts";
+import { startS3Server } from "../support/s3-server.ts";
 import { taskFor } from "../support/thaw.ts";
 
 const MAIN = builtFile("src/cli/main.js");
@@ -46,15 +46,6 @@ async function startDaemon(settings: object = {}, folder = temporaryFolder()) {
   }
   const { url } = await until(() => entries("listening")[0]);
   return { ...process, ...clientOf(() => url), url, s3, folder, write, entries, signal };
-}
-
-/** `held` has the methods of the requests that wait for `release`. */
-function holdSegmentRequests(s3: S3Server) {
-  const held = new Set<string>();
-  let release!: () => void;
-  const released = new Promise<void>((resolve) => (release = resolve));
-  s3.intercept(({ key, method }) => (key.includes("/segments/") ? (held.add(method), released) : undefined));
-  return { held, release };
 }
 
 test("SIGTERM lets a query and a task finish, refuses new ones, and exits with 0", async () => {

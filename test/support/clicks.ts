@@ -55,3 +55,13 @@ export function stallSegmentReads(s3: S3Server): Promise<void> {
     }),
   );
 }
+
+/** `held` has the methods of the requests that wait for `release`. */
+export function holdSegmentRequests(s3: S3Server) {
+  const held = new Set<string>();
+  let release!: () => void;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  s3.intercept(({ key, method }) => (key.includes("/segments/") ? (held.add(method), released) : undefined));
+  onTestFinished(() => release());
+  return { held, release };
+}
