@@ -10,7 +10,7 @@ import { AUTHORIZATION } from "./api.ts";
 import { QueriesPage } from "./cost/queries-page.tsx";
 import { DataSourcesPage } from "./data/data-sources-page.tsx";
 import { LookupsPage } from "./data/lookups-page.tsx";
-import { RulesPage } from "./data/rules-page.tsx";
+import { RulesPage, useRuleDrafts } from "./data/rules-page.tsx";
 import { StreamsPage } from "./data/streams-page.tsx";
 import { linkTo, usePolled, useRoute, useThrottled } from "./hooks.ts";
 import { JobsPage } from "./jobs/jobs-page.tsx";
@@ -63,6 +63,7 @@ function Console({ setup, theme, onRefused }: { setup: ConsoleSetup; theme: Them
   const { data: cluster } = usePolled<ClusterStatus>("thaw/v1/nodes", {
     everyMs: ({ nats }) => (nats === "off" ? undefined : 2000),
   });
+  const drafts = useRuleDrafts();
   useEffect(() => void (document.title = `${PAGES.get(page)} · Thaw`), [page]);
   useEffect(() => (status.status === 401 ? onRefused() : undefined), [status.status]);
 
@@ -124,7 +125,7 @@ function Console({ setup, theme, onRefused }: { setup: ConsoleSetup; theme: Them
             {page === "datasources" && <DataSourcesPage {...{ dataSources, mayWrite, commit }} name={item} />}
             {page === "streams" && <StreamsPage mayWrite={mayWrite} id={item} />}
             {page === "lookups" && <LookupsPage {...{ mayWrite, commit }} name={item} />}
-            {page === "rules" && <RulesPage {...{ dataSources, mayWrite, commit }} name={item} />}
+            {page === "rules" && <RulesPage {...{ dataSources, mayWrite, commit, drafts }} name={item} />}
             {page === "queries" && <QueriesPage setup={setup} number={item} />}
             {page === "jobs" && mayWrite && <JobsPage run={item} />}
             {page === "nodes" && cluster && <NodesPage cluster={cluster} />}

@@ -200,6 +200,10 @@ test("rules show what they would drop, and drop it only when set", async () => {
   await page.getByLabel("Rule", { exact: true }).selectOption("dropByInterval");
   await page.getByLabel("interval", { exact: true }).fill("2025-01-01/P2D");
   await page.getByText("drop from “ruled”: 4 rows").waitFor();
+  await open(page, "Datasources");
+  await page.getByRole("link", { name: "ruled" }).waitFor();
+  await page.goBack();
+  await page.getByText("These edits are not saved.").waitFor();
   // This replaces the first day's two rows with one.
   await daemon.ingest({ dataSource: "ruled" }, [{ __time: "2025-01-01T06" }]);
   await click(page, "Save");
@@ -210,6 +214,9 @@ test("rules show what they would drop, and drop it only when set", async () => {
   await eventually(() => answerTo("SELECT COUNT(*) FROM ruled")).toEqual([[2]]);
   await writer.post("/druid/coordinator/v1/rules/ruled", [{ type: "dropByInterval", interval: "2020/2021" }]);
   await eventually(() => page.getByLabel("interval", { exact: true }).inputValue()).toContain("2020");
+  await click(page, "Remove");
+  await click(page, "Discard");
+  expect(await page.getByLabel("interval", { exact: true }).inputValue()).toContain("2020");
   await open(page, "Jobs");
   await page.getByRole("row", { name: /drop ruled drop_by_rules_\d+ .* 3 rows/ }).waitFor();
 });

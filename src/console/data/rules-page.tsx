@@ -129,11 +129,24 @@ function Question({
   );
 }
 
-function Editor({ name, stored, onSaved }: { name: string; stored: Fields[]; onSaved: () => void }) {
-  // Without a draft the page follows the stored rules, which others may change.
-  const [draft, setRules] = useState<Fields[]>();
+/** Edits that are not saved, by datasource. The console's shell holds them, so that they outlast a visit to another page. */
+export function useRuleDrafts() {
+  const [drafts, setDrafts] = useState(new Map<string, Fields[] | undefined>());
+  return {
+    get: (name: string): Fields[] | undefined => drafts.get(name),
+    set: (name: string, rules: Fields[] | undefined): void => setDrafts((old) => new Map(old).set(name, rules)),
+  };
+}
+
+type Drafts = ReturnType<typeof useRuleDrafts>;
+
+type EditorProps = { name: string; stored: Fields[]; drafts: Drafts; onSaved: () => void };
+
+function Editor({ name, stored, drafts, onSaved }: EditorProps) {
   const [isAsking, setAsking] = useState(false);
-  const [path, rules] = [`${ROUTE}/${encodeURIComponent(name)}`, draft ?? stored];
+  const setRules = (next: Fields[] | undefined): void => drafts.set(name, next);
+  // Without a draft the page follows the stored rules, which others may change.
+  const [path, rules] = [`${ROUTE}/${encodeURIComponent(name)}`, drafts.get(name) ?? stored];
   const isChanged = JSON.stringify(rules) !== JSON.stringify(stored);
   function onSet(): void {
     setAsking(false);
@@ -167,6 +180,12 @@ function Editor({ name, stored, onSaved }: { name: string; stored: Fields[]; onS
         <button class="primary" aria-disabled={!isChanged} onClick={() => setAsking(isChanged)}>
           Save
         </button>
+        {isChanged && (
+          <>
+            <button onClick={() => setRules(undefined)}>Discard</button>
+            <span class="note">These edits are not saved.</span>
+          </>
+        )}
       </div>
       {isAsking && <Question {...{ name, path, rules, onSet }} onClose={() => setAsking(false)} />}
     </>
@@ -184,9 +203,15 @@ const RuleList = ({ rules }: { rules: Fields[] }) =>
     </ol>
   );
 
-type Props = { dataSources: DataSourceSummary[]; name: string | null; mayWrite: boolean; commit: number | undefined };
+type Props = {
+  dataSources: DataSourceSummary[];
+  name: string | null;
+  mayWrite: boolean;
+  commit: number | undefined;
+  drafts: Drafts;
+};
 
-export function RulesPage({ dataSources, name, mayWrite, commit }: Props) {
+export function RulesPage({ dataSources, name, mayWrite, commit, drafts }: Props) {
   const [saves, setSaves] = useState(0);
   const { data, error } = usePolled<Record<string, Rule[]>>(ROUTE, {
     everyMs: () => undefined,
@@ -208,7 +233,7 @@ export function RulesPage({ dataSources, name, mayWrite, commit }: Props) {
         </div>
         {order}
         {mayWrite ? (
-          <Editor key={name} name={name} stored={rulesOf(name)} onSaved={() => setSaves(saves + 1)} />
+          <Editor key={name} name={name} stored={rulesOf(name)} drafts={drafts} onSaved={() => setSaves(saves + 1)} />
         ) : (
           <RuleList rules={rulesOf(name)} />
         )}
