@@ -18,6 +18,7 @@ export default defineConfig(({ mode }) => ({
     maxWorkers: mode === "cluster" ? 1 : availableParallelism(),
     globalSetup: "test/support/scratch.ts",
     hookTimeout: 60_000,
+    expect: { poll: { timeout: 30_000 } },
     // The AWS SDK must never look for credentials on another host.
     env: { AWS_EC2_METADATA_DISABLED: "true", AWS_ACCESS_KEY_ID: "thawtest", AWS_SECRET_ACCESS_KEY: "thawtest123" },
   },

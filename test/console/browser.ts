@@ -55,7 +55,7 @@ export function consoleForTests() {
   return { daemon, visit, openConsole, newPage: () => browser.newPage() };
 }
 
-export const eventually = <T>(read: () => Promise<T> | T) => expect.poll(read, { timeout: 30_000 });
+export const eventually = <T>(read: () => Promise<T> | T) => expect.poll(read);
 
 export const editorOf = (page: Page) => page.getByRole("textbox", { name: "SQL" });
 

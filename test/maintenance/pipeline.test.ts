@@ -1,6 +1,6 @@
 // A daily pipeline's mishaps, through the library, in this process and on a daemon.
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Thaw } from "../../src/index.ts";
 import { connectThaw } from "../support/connect.ts";
 import { jsonLines, openThaw, taskFor } from "../support/thaw.ts";
@@ -161,7 +161,7 @@ describe.each([
     const stalled = start(stalling(), { replace: true, id: dataSource });
     await sleep(100);
     const later = start(rowsOn(6, 3));
-    await vi.waitFor(() => expect(later.stats.waitingFor).toBe(dataSource));
+    await expect.poll(() => later.stats.waitingFor).toBe(dataSource);
     await later.result;
     expect([stalled.status, later.stats.waitingFor]).toEqual(["running", null]);
     resume();

@@ -201,9 +201,7 @@ describe("SQL", () => {
       expect(await call("DELETE", `${route}long`)).toMatchObject({ status: 202 });
       await expect(text(response)).rejects.toThrow("aborted");
       expect(await queryOutcome("long")).toMatchObject({ status: "canceled", errorCode: "canceled" });
-      await vi.waitFor(async () =>
-        expect(await get("/thaw/v1/status")).toMatchObject({ runningQueries: 0, pinnedBytes: 0 }),
-      );
+      await expect.poll(() => get("/thaw/v1/status")).toMatchObject({ runningQueries: 0, pinnedBytes: 0 });
     },
   );
 

@@ -1,4 +1,5 @@
 // What one user of a daemon can do to another: see their work, stop it, crowd it out, or guess their password.
+import { createHook } from "node:async_hooks";
 import { execFileSync } from "node:child_process";
 import { scryptSync } from "node:crypto";
 import { join } from "node:path";
@@ -179,13 +180,12 @@ describe("secrets", () => {
 
   test("a right password is hashed once, however many requests bring it", async () => {
     const login = () => statusOf(basic("hashed", "pass: wörd"), "192.0.2.2");
-    const firstMs = await timed(async () =>
-      expect(new Set(await Promise.all(Array.from({ length: 20 }, login)))).toEqual(new Set([200])),
-    );
-    const laterMs = await timed(async () => {
-      for (let i = 0; i < 10; i++) await login();
-    });
-    expect(laterMs).toBeLessThan(firstMs);
+    let hashes = 0;
+    const hook = createHook({ init: (_id, type) => void (hashes += Number(type === "SCRYPTREQUEST")) }).enable();
+    onTestFinished(() => void hook.disable());
+    expect(new Set(await Promise.all(Array.from({ length: 20 }, login)))).toEqual(new Set([200]));
+    for (let i = 0; i < 10; i++) await login();
+    expect(hashes).toBe(1);
   });
 
   test("a hash that is malformed, or an empty secret, is refused", () => {
