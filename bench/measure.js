@@ -21,6 +21,9 @@ export function median(numbers) {
 
 export const geometricMean = (numbers) => Math.exp(numbers.reduce((sum, n) => sum + Math.log(n), 0) / numbers.length);
 
+/** How queries warm up before they are timed as warm. */
+export const WARMING = { warmUpMs: 1500, warmUps: 1 };
+
 /**
  * Runs each contestant in turn, `warmUps + runs` times, and gives the median of each number that it returns. They take
  * turns to go first, so that none always inherits another's garbage. Before all that they warm up for `warmUpMs`,

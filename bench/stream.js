@@ -16,6 +16,7 @@ const { values } = parseArgs({
     rows: { type: "string", default: "2000000" },
     // This many leaves each tier of segments about half full, as it is on average.
     commits: { type: "string", default: "1562" },
+    days: { type: "string", default: "1" },
     segments: { type: "string", default: "1000000" },
   },
 });

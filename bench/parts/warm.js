@@ -2,10 +2,8 @@
 import { using } from "../daemon.js";
 import { DUCKDB, openDuckDb } from "../duckdb.js";
 import { loadTable, serveTable } from "../load.js";
-import { figure, geometricMean, interleaved, printTable, times } from "../measure.js";
+import { figure, geometricMean, interleaved, printTable, times, WARMING } from "../measure.js";
 import { byTable, JOIN_QUERIES, QUERIES } from "../queries/index.js";
-
-const WARMING = { warmUpMs: 1500, warmUps: 1 };
 
 const MEANS = {
   "the basic queries": ({ isBasic }) => isBasic,

@@ -4,7 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ETERNITY } from "../../dist/src/core/interval.js";
-import { figure, geometricMean, interleaved, mebibytes, printTable, timed, times } from "../measure.js";
+import { figure, geometricMean, interleaved, mebibytes, printTable, timed, times, WARMING } from "../measure.js";
 import { EVENT_QUERIES } from "../queries/events.js";
 import { eventsOfOneDay, requireSameRows, withDaemon } from "./rig.js";
 
@@ -12,9 +12,9 @@ import { eventsOfOneDay, requireSameRows, withDaemon } from "./rig.js";
 const COMMIT_MS = 45;
 const QUARTERS = 4;
 
-async function streamDay({ runtime, post }, bodies) {
+async function streamDay({ runtime, post }, bodies, number) {
   const { catalog } = runtime.services;
-  const printRow = printTable(`A day in ${figure(bodies.length)} commits`, [
+  const printRow = printTable(`Day ${number}, in ${figure(bodies.length)} commits`, [
     "",
     "Most visible segments",
     "Segments in the catalog",
@@ -45,21 +45,21 @@ async function compareQueries({ runtime, thaw }, printRow, name) {
   const ratios = [];
   for (const { sql } of EVENT_QUERIES.filter(({ isBasic }) => isBasic)) {
     const on = (table) => async () => ({ ms: (await timed(() => thaw.sql(sql.replace("events", table)))).ms });
-    const [streamed, batch] = await interleaved([on("streamed"), on("batch")], { runs: 11, warmUps: 3 });
+    const [streamed, batch] = await interleaved([on("streamed"), on("batch")], { runs: 41, ...WARMING });
     ratios.push(streamed.ms / batch.ms);
   }
   const segments = (table) => runtime.services.catalog.descriptors(table, [ETERNITY]).length;
   printRow(name, segments("streamed"), segments("batch"), times(geometricMean(ratios)), times(Math.max(...ratios)));
 }
 
-export function day({ proxy, rows, commits }) {
+export function day({ proxy, rows, commits, days }) {
   const gracePeriod = `PT${Math.ceil((commits * COMMIT_MS) / 24_000)}S`;
   return withDaemon({ proxy, stream: { commitMs: 0, gracePeriod } }, async (daemon) => {
     const bodies = eventsOfOneDay(rows, commits);
     const file = join(daemon.dataDir, "events.jsonl");
     await writeFile(file, bodies);
     await daemon.runtime.task({ type: "ingest", dataSource: "batch", files: [file] }, { isTrusted: true }).report;
-    await streamDay(daemon, bodies);
+    await streamDay(daemon, bodies, 1);
     await requireSameRows(daemon.thaw, ["streamed", "batch"]);
     const headings = ["", "Segments", "In the batch", "Mean", "Worst"];
     await compareQueries(
@@ -67,5 +67,8 @@ export function day({ proxy, rows, commits }) {
       printTable("Warm queries, as a ratio to a batch of the same rows", headings),
       "At the day's end",
     );
+    // The first day's input must not count as the daemon's memory on later ones.
+    bodies.length = 0;
+    for (let later = 1; later < days; later++) await streamDay(daemon, eventsOfOneDay(rows, commits, later), later + 1);
   });
 }

@@ -39,10 +39,11 @@ export async function withDaemon({ proxy, ...config }, work) {
   }
 }
 
-/** The event table's rows within one day, as this many runs of JSON lines. */
-export function eventsOfOneDay(rows, runs) {
+/** The event table's rows within one day, `daysLater` than its first, as this many runs of JSON lines. */
+export function eventsOfOneDay(rows, runs, daysLater = 0) {
   const [write, start] = [EVENTS.rowWriter(rows), Date.parse(INTERVAL.split("/")[0])];
-  const lineAt = (row) => `${write(row).replace(/\d+/, (time) => start + Math.floor((time - start) / 10))}\n`;
+  const moved = (time) => start + daysLater * 86_400_000 + Math.floor((time - start) / 10);
+  const lineAt = (row) => `${write(row).replace(/\d+/, moved)}\n`;
   const edge = (run) => Math.floor((run * rows) / runs);
   return listOf(runs, (run) => Buffer.from(listOf(edge(run + 1) - edge(run), (i) => lineAt(edge(run) + i)).join("")));
 }
