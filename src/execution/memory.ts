@@ -6,6 +6,7 @@
 import { collectGarbage, MIN_GARBAGE_BYTES } from "../core/garbage.ts";
 import { canSpill, type BatchRef } from "../engine/exchange/batch-ref.ts";
 import { MAX_PARTITIONS } from "../engine/exchange/partition.ts";
+import { MAX_UNPARTITIONED_BYTES } from "../engine/exchange/tasks.ts";
 import { tableBuffers, type TableBuffers } from "./table-buffers.ts";
 
 const MiB = 2 ** 20;
@@ -41,7 +42,7 @@ function shareOut(budget: number, { threads, arenaBytes }: MemoryLimits) {
     /** The most input for one task. */
     taskBytes,
     mergeAtBytes,
-    partitionAboveBytes: Math.min(mergeAtBytes / 2, MiB),
+    partitionAboveBytes: Math.min(mergeAtBytes / 2, MAX_UNPARTITIONED_BYTES),
     heldBytes: Math.max(dataBytes / 2 - HEAP_GROWTH_BYTES / RESIDENT_SIZE, leastBytes / 2),
     budget,
   };

@@ -72,16 +72,18 @@ function toRefs({ kind }: Sink, partial: unknown, partitioning: Partitioning | n
 export const isConcatenating = (sink: Sink): boolean => sink.kind === "rows" && sink.limit === Infinity;
 
 const MAX_CONCATENATED_BYTES = 2 ** 16;
+/** Groups that take more than this get partitioned, also those of a shard that began before a partitioning was chosen. */
+export const MAX_UNPARTITIONED_BYTES = 2 ** 20;
 
 /** A shard merges its small partial results. Large ones are merged later in any case, a partition at a time. */
 export function shardOutputs(
   sink: Sink,
   found: unknown[],
-  { merge }: Round<unknown>,
+  { merge, keys }: Round<unknown>,
   partitioning: Partitioning | null,
 ): BatchRef[] {
   const isLarge = (partial: unknown): boolean =>
-    isToPartition(partial, partitioning) ||
+    (!!keys?.length && batchBytes(partial as Batch) > (partitioning?.aboveBytes ?? MAX_UNPARTITIONED_BYTES)) ||
     (isConcatenating(sink) && batchBytes(partial as Batch) > MAX_CONCATENATED_BYTES);
   const large = found.filter(isLarge);
   const small = found.filter((partial) => !large.includes(partial));
