@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import { deserialize, serialize } from "node:v8";
 import { tableFromIPC } from "apache-arrow";
 
 /** A sum of doubles depends on the order of adding. */
@@ -38,11 +39,12 @@ function inOneOrder(rows) {
 /** Returns a function that throws unless a response's body holds DuckDB's rows, in their order unless it is an export. */
 export function answerChecker({ name, exportAs }, duckDbRows) {
   const ordered = exportAs ? inOneOrder : (rows) => rows;
-  const expected = ordered(duckDbRows);
+  // On the heap, a million rows would have this process's garbage collector at work while a response is being timed.
+  const serialized = serialize(ordered(duckDbRows));
   let lastRight;
   return (body, system = "Thaw", format = exportAs ?? "array") => {
     if (lastRight?.equals(body)) return;
-    const rows = ordered(DECODERS[format](body));
+    const [rows, expected] = [ordered(DECODERS[format](body)), deserialize(serialized)];
     if (rows.length !== expected.length)
       throw new Error(`${name}: ${system} gave ${rows.length} rows and DuckDB ${expected.length}`);
     for (const [i, row] of rows.entries()) {
