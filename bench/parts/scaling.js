@@ -2,7 +2,7 @@
 import { using } from "../daemon.js";
 import { openDuckDb } from "../duckdb.js";
 import { loadTable, serveTable } from "../load.js";
-import { figure, geometricMean, interleaved, mebibytes, printTable, times } from "../measure.js";
+import { figure, geometricMean, interleaved, mebibytes, printTable, times, WARMING } from "../measure.js";
 import { byTable, queriesNamed } from "../queries/index.js";
 
 const WARM_UPS = 3;
@@ -23,8 +23,8 @@ const withSides = (table, [first, second], work) =>
 const race = async (sides, query, runs) =>
   interleaved(await Promise.all(sides.map(({ contestant }) => contestant(query))), {
     runs,
+    ...WARMING,
     warmUps: WARM_UPS,
-    warmUpMs: 1500,
   });
 
 export async function threads(options) {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
 import { configFromObject } from "../../dist/src/config/load.js";
+import { DAY } from "../../dist/src/core/time/calendar.js";
 import { Thaw } from "../../dist/src/index.js";
 import { Runtime } from "../../dist/src/node/runtime.js";
 import { startServer } from "../../dist/src/server/index.js";
@@ -42,7 +43,7 @@ export async function withDaemon({ proxy, ...config }, work) {
 /** The event table's rows within one day, `daysLater` than its first, as this many runs of JSON lines. */
 export function eventsOfOneDay(rows, runs, daysLater = 0) {
   const [write, start] = [EVENTS.rowWriter(rows), Date.parse(INTERVAL.split("/")[0])];
-  const moved = (time) => start + daysLater * 86_400_000 + Math.floor((time - start) / 10);
+  const moved = (time) => start + daysLater * DAY + Math.floor((time - start) / 10);
   const lineAt = (row) => `${write(row).replace(/\d+/, moved)}\n`;
   const edge = (run) => Math.floor((run * rows) / runs);
   return listOf(runs, (run) => Buffer.from(listOf(edge(run + 1) - edge(run), (i) => lineAt(edge(run) + i)).join("")));
